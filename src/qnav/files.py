@@ -1,0 +1,82 @@
+"""Writes results so that none is ever half-written, and no earlier one is lost."""
+
+import csv
+import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from filelock import FileLock
+
+from qnav.errors import QnavError
+
+
+class Results:
+    """Files are written in a hidden folder, and move into place together when the block ends well.
+
+    Files that they would replace first move to `earlier-N`, which `set_aside` then names.
+    """
+
+    def __init__(self, folder: str | Path, overwrite: bool = False) -> None:
+        self.folder = Path(folder).expanduser()
+        self.set_aside: Path | None = None
+        self._overwrite = overwrite
+
+    def __enter__(self) -> Self:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.folder))
+        except OSError as error:
+            reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise QnavError(f"Cannot write in '{self.folder}': {reason}. Choose another folder.") from None
+        return self
+
+    def path(self, name: str) -> Path:
+        """Where to write the file that will become `folder / name`."""
+        return self._staging / name
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if kind is None:
+            self._publish()  # if this fails, the finished files stay in the hidden folder
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    def _publish(self) -> None:
+        names = sorted(path.name for path in self._staging.iterdir())
+        with FileLock(self.folder / ".qnav.lock"):
+            taken = [name for name in names if (self.folder / name).exists()]
+            if taken and not self._overwrite:
+                self.set_aside = new_folder(self.folder, "earlier")
+                for name in taken:
+                    (self.folder / name).rename(self.set_aside / name)
+            for name in names:
+                self.path(name).replace(self.folder / name)
+
+
+def new_folder(parent: Path, stem: str) -> Path:
+    """Make the first of `stem-1`, `stem-2` and so on that does not exist."""
+    parent.mkdir(parents=True, exist_ok=True)
+    numbers = itertools.count(1)
+    while True:
+        folder = parent / f"{stem}-{next(numbers)}"
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        return folder
+
+
+def json_text(data: Any) -> str:
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows([f"{cell:.7g}" if isinstance(cell, float) else cell for cell in row] for row in rows)

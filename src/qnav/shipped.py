@@ -1,0 +1,32 @@
+"""Finds the arenas, robot profiles and tables that come with qnav."""
+
+from pathlib import Path
+from typing import Literal
+
+from qnav.errors import QnavError
+
+Kind = Literal["arena", "robot", "table"]
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]  # wheel or checkout
+_PLACES = {"arena": ("worlds", ".toml"), "robot": ("deploy", ".toml"), "table": ("tables", ".npy")}
+
+
+def shipped(kind: Kind) -> dict[str, Path]:
+    folder, suffix = _PLACES[kind]
+    return {path.stem: path for path in sorted((_ROOT / folder).glob(f"*{suffix}"))}
+
+
+def locate(kind: Kind, name_or_path: str | Path) -> Path:
+    """Return the user's file if there is one, or else the shipped file of that name."""
+    path = Path(name_or_path).expanduser()
+    if path.is_file():
+        return path
+    known = shipped(kind)
+    if found := known.get(str(name_or_path).casefold()):
+        return found
+    problem = "is a folder" if path.is_dir() else "does not exist"
+    raise QnavError(
+        f"The {kind} '{name_or_path}' {problem}. "
+        f"Give the path of a {_PLACES[kind][1]} file, or one of: {', '.join(known)}."
+    )

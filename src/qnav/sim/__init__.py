@@ -1,0 +1,1 @@
+"""The built-in simulator: as compiled loops, as a body, and as a Gymnasium environment."""

@@ -1,0 +1,34 @@
+"""The built-in simulator as a body, one action at a time."""
+
+from qnav.jit import rule
+from qnav.sim.world import World, build_world, move, observe
+from qnav.task.body import Observation
+from qnav.task.rules import NO_ACTION
+from qnav.task.scenario import Pose, Scenario
+from qnav.task.task import Task
+
+
+@rule
+def _advance(world: World, scenario: Scenario, steps: int, pose: Pose, action: int) -> Observation:
+    """Observe after `steps` actions, of which `action` is the last."""
+    collided = False
+    if steps:
+        pose, collided = move(world, scenario, steps - 1, pose, action)
+    return observe(world, scenario, steps, pose, collided)
+
+
+class BuiltinBody:
+    """Its ranges reach the full 2 m."""
+
+    def __init__(self, task: Task) -> None:
+        self._world = build_world(task)
+
+    def reset(self, scenario: Scenario) -> Observation:
+        self._scenario, self._steps, self._pose = scenario, -1, scenario.start
+        return self.step(NO_ACTION)
+
+    def step(self, action: int) -> Observation:
+        self._steps += 1
+        seen = _advance(self._world, self._scenario, self._steps, self._pose, action)
+        self._pose = seen.pose
+        return seen

@@ -1,0 +1,1 @@
+"""The navigation task, written once for every body: arena, robot, state, rules, metrics and tables."""

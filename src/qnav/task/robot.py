@@ -1,0 +1,74 @@
+"""The robot profile: its size, its moves, its range head and its noise."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from qnav.errors import QnavError
+from qnav.shipped import locate
+from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres, radians, share
+
+Conditions = Literal["exact", "nominal", "rough"]
+CONDITIONS: tuple[Conditions, ...] = get_args(Conditions)
+
+
+class Head(Record):
+    offset: Annotated[Number, metres(0.5)] = 0.04
+    look: Annotated[Positive, radians(3.15)] = 1.1
+    spread: Annotated[NonNegative, radians(1.0)] = 0.26
+
+
+class Noise(Record):
+    """Standard deviations per action or reading, then the half-widths of biases drawn once per trial."""
+
+    step_sd: Annotated[NonNegative, share(0.2)] = 0.03
+    turn_sd: Annotated[NonNegative, share(0.2)] = 0.03
+    veer_sd: Annotated[NonNegative, radians(0.2)] = 0.01
+    range_sd: Annotated[NonNegative, metres(0.05)] = 0.003
+    step_gain: Annotated[NonNegative, share(0.3)] = 0.0
+    turn_gain: Annotated[NonNegative, share(0.3)] = 0.0
+    veer_bias: Annotated[NonNegative, radians(0.3)] = 0.0
+
+
+_EXACT = Noise(step_sd=0, turn_sd=0, veer_sd=0, range_sd=0)
+_ROUGH = Noise(
+    step_sd=0.05, turn_sd=0.05, veer_sd=0.02, range_sd=0.005, step_gain=0.1, turn_gain=0.1, veer_bias=0.04
+)
+
+
+class Robot(Record):
+    """The defaults are the benchmark robot."""
+
+    name: Name = "benchmark"
+    radius: Annotated[Number, Field(ge=0.01), metres(0.5)] = 0.07
+    step: Annotated[Number, Field(ge=0.005), metres(0.5)] = 0.0475
+    turn: Annotated[Number, Field(ge=0.05), radians(3.15)] = 0.76
+    margin: Annotated[NonNegative, metres(0.1)] = 0.0
+    head: Head = Head()
+    noise: Noise = Noise()
+
+    @model_validator(mode="after")
+    def _head_is_on_the_body(self) -> Self:
+        if abs(self.head.offset) >= self.radius:
+            raise ValueError(
+                f"the head's offset ({self.head.offset:g} m) puts it outside the radius ({self.radius:g} m). "
+                "The radius must cover the whole robot: raise it, or set a smaller offset under [head]"
+            )
+        return self
+
+    def noise_in(self, conditions: Conditions) -> Noise:
+        """`nominal` is the profile's noise. `rough` adds what it adds for the benchmark robot."""
+        if conditions not in CONDITIONS:
+            raise QnavError(f"Unknown conditions '{conditions}'. Use one of: {', '.join(CONDITIONS)}.")
+        if conditions != "rough":
+            return self.noise if conditions == "nominal" else _EXACT
+        excess = {key: max(0.0, getattr(self.noise, key) - usual) for key, usual in Noise()}
+        return _ROUGH.model_copy(update={key: rough + excess[key] for key, rough in _ROUGH})
+
+
+def load_robot(robot: Robot | str | Path | None) -> Robot:
+    """Read a shipped profile by name, or a .toml file. None is the benchmark robot."""
+    if robot is None:
+        return Robot()
+    return robot if isinstance(robot, Robot) else Robot.read_toml(locate("robot", robot))

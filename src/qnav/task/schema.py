@@ -1,0 +1,124 @@
+"""Reads the files that users write into checked records, and words what is wrong with them."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from qnav.errors import QnavError
+
+MAX_FILE_BYTES = 5_000_000
+_MAX_PROBLEMS_SHOWN = 4
+_DECIMAL_COMMA = "write decimals with a point, as in 0.5"
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+def metres(most: float) -> AfterValidator:
+    """Refuse a length above `most`, which is nearly always one in the wrong unit."""
+    return _limit(most, "m", "centimetres or millimetres", "metres", 1 / 100)
+
+
+def radians(most: float) -> AfterValidator:
+    return _limit(most, "rad", "degrees", "radians", 1 / 57.29578)
+
+
+def share(most: float) -> AfterValidator:
+    return _limit(most, "of the whole", "a percentage", "a fraction", 1 / 100)
+
+
+def _limit(most: float, unit: str, mistaken: str, wanted: str, factor: float) -> AfterValidator:
+    def check(value: float) -> float:
+        if abs(value) > most:
+            raise ValueError(
+                f"{value:g} is over the limit of {most:g} {unit} and looks like {mistaken}; "
+                f"write it in {wanted}, such as {value * factor:.3g}"
+            )
+        return value
+
+    return AfterValidator(check)
+
+
+class Record(BaseModel):
+    """Frozen settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def parse(cls, data: Any, source: object) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the misspelling is the cause.
+            problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            if problems[0]["type"] == "extra_forbidden":
+                problems = [problem for problem in problems if problem["type"] != "missing"]
+            lines = [cls._describe(problem) for problem in problems[:_MAX_PROBLEMS_SHOWN]]
+            if len(problems) > len(lines):
+                lines.append(f"and {len(problems) - len(lines)} more")
+            raise QnavError(f"{source}: " + "\n  ".join(lines)) from None
+
+    @classmethod
+    def read_toml(cls, path: Path) -> Self:
+        text = read_text(path)
+        try:
+            data = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise QnavError(f"{path} is not valid TOML: {error}.{_quote_line(text, str(error))}") from None
+        return cls.parse({"name": path.stem, **data}, path)
+
+    @classmethod
+    def _describe(cls, problem: Any) -> str:
+        place = problem["loc"]
+        where = " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in place)
+        match problem["type"]:
+            case "extra_forbidden":
+                keys = cls._keys_at(place[:-1])
+                close = difflib.get_close_matches(place[-1].lower(), keys, 1)
+                if close:
+                    return f"unknown key '{where}'. Did you mean '{close[0]}'?"
+                if len(place) > 1 and place[-1] in cls.model_fields:
+                    return f"'{place[-1]}' is under [{place[0]}]. Move it above the first [section]."
+                return f"unknown key '{where}'. The keys there are: {', '.join(keys)}."
+            case "missing":
+                return f"'{where}' is missing. Add it."
+            case "too_long" if problem["ctx"]["max_length"] == 2:
+                return f"'{where}' takes two numbers, not {problem['input']}; {_DECIMAL_COMMA}."
+            case "float_type" if isinstance(problem["input"], str):
+                return f"'{where}' must be a number without quotes or a unit, not {problem['input']!r:.40}."
+        message = problem["msg"].removeprefix("Value error, ")
+        return f"'{where}': {message}." if where else f"{message}."
+
+    @classmethod
+    def _keys_at(cls, place: tuple[int | str, ...]) -> list[str]:
+        record: Any = cls
+        for part in place:
+            record = get_args(record)[0] if isinstance(part, int) else record.model_fields[part].annotation
+        return list(record.model_fields)
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise QnavError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise QnavError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+
+
+def _quote_line(text: str, toml_error: str) -> str:
+    number = re.search(r"at line (\d+)", toml_error)
+    lines = text.rstrip().split("\n")
+    line = lines[min(int(number[1]), len(lines)) - 1 if number else -1].strip()[:100]
+    hint = _DECIMAL_COMMA if re.search(r"\d,\d", line) else "correct that line"
+    return f"\n  {line!r}: {hint}."

@@ -1,0 +1,135 @@
+"""An arena and a robot together, checked to make sense."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import shapely
+
+from qnav.errors import QnavError
+from qnav.task import space
+from qnav.task.arena import MAX_STEPS, Arena, load_arena
+from qnav.task.robot import Conditions, Robot, load_robot
+from qnav.task.scenario import STARTS, Scenarios, Start, mix_scenarios
+from qnav.task.state import Floats
+
+ANYWHERE_CLEARANCE = 0.03  # metres between the body and the walls
+
+
+@dataclass(frozen=True)
+class Task:
+    """Making one refuses a start that touches a wall and a goal that this robot cannot reach."""
+
+    arena: Arena
+    robot: Robot
+    with_margin: bool = False  # as in training; scoring uses the bare radius
+
+    @classmethod
+    def load(
+        cls, arena: Arena | str | Path, robot: Robot | str | Path | None = None, with_margin: bool = False
+    ) -> Self:
+        return cls(load_arena(arena), load_robot(robot), with_margin)
+
+    def __post_init__(self) -> None:
+        problem = self._start_problem() or self._route_problem()
+        if problem:
+            raise QnavError(f"Arena '{self.arena.name}' with robot '{self.robot.name}': {problem}")
+
+    @property
+    def radius(self) -> float:
+        return self.robot.radius + (self.robot.margin if self.with_margin else 0.0)
+
+    @property
+    def usual_max_steps(self) -> int:
+        scaled = 150 * sum(self.arena.size) / 2.4 * 0.0475 / self.robot.step
+        return max(150, math.floor(scaled + 0.5))
+
+    @cached_property
+    def max_steps(self) -> int:
+        return self.arena.max_steps or self.usual_max_steps
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "arena": self.arena.model_dump(mode="json", exclude_none=True),
+            "robot": self.robot.model_dump(),
+        }
+
+    def scenarios(self, starts: Mapping[Start, float], conditions: Mapping[Conditions, float]) -> Scenarios:
+        """Mix kinds of start and sets of conditions by their weights."""
+        return mix_scenarios(
+            [(self._start_triangles(start), weight) for start, weight in starts.items() if weight],
+            [(self.robot.noise_in(name), weight) for name, weight in conditions.items()],
+        )
+
+    @property
+    def has_room_anywhere(self) -> bool:
+        return len(self._anywhere) > 0
+
+    def _start_triangles(self, start: Start) -> Floats:
+        if start not in STARTS:
+            raise QnavError(f"Unknown start '{start}'. Use one of: {', '.join(STARTS)}.")
+        if start == "zone":
+            left, bottom, right, top = self.arena.start.bounds
+            return np.array(
+                [[(left, bottom), (x, y), (right, top)] for x, y in ((right, bottom), (left, top))]
+            )
+        if not self.has_room_anywhere:
+            raise QnavError(
+                f"No place in '{self.arena.name}' leaves this robot {ANYWHERE_CLEARANCE} m clear of the "
+                "walls. Use the start 'zone'."
+            )
+        return self._anywhere
+
+    @cached_property
+    def _joined_to_goal(self) -> shapely.Geometry:
+        return space.space_joined_to_goal(self.arena, self.radius)
+
+    @cached_property
+    def _anywhere(self) -> Floats:
+        clear = space.free_space(self.arena, self.radius + ANYWHERE_CLEARANCE)
+        parts = shapely.get_parts(clear - space.goal_shape(self.arena))
+        joined = shapely.intersects(self._joined_to_goal, shapely.point_on_surface(parts))
+        return space.triangles_of(shapely.multipolygons(parts[joined]))
+
+    def _start_problem(self) -> str | None:
+        arena, start = self.arena, space.start_shape(self.arena)
+        left, bottom, right, top = arena.start.bounds
+        gaps = {"the rim": min(arena.size[0] / 2 - max(-left, right), arena.size[1] / 2 - max(-bottom, top))}
+        for number, gap in enumerate(shapely.distance(start, space.wall_shapes(arena)), 1):
+            gaps[f"wall #{number} (centre {list(arena.walls[number - 1].center)})"] = gap
+        wall, gap = min(gaps.items(), key=lambda item: item[1])
+        if gap <= 0:
+            return f"the start box lies inside or across {wall}. Move the start or the wall."
+        if gap < self.radius - 1e-9:
+            return (
+                f"the start box is {gap:.3f} m from {wall}, so a robot of radius {self.radius:g} m could "
+                "start inside the wall. Move or shrink the start box, or use a smaller robot."
+            )
+        if start.intersects(space.goal_shape(arena)):
+            return "the start box overlaps the goal. Move them apart, and check that sizes are in metres."
+        return None
+
+    def _route_problem(self) -> str | None:
+        if self.max_steps > MAX_STEPS:
+            return (
+                f"a trial could take {self.max_steps:,} actions, over the limit of {MAX_STEPS:,}. "
+                "Use a longer step, or set max_steps in the arena."
+            )
+        if self._joined_to_goal.intersects(space.start_shape(self.arena)):
+            return None
+        if self._joined_to_goal.is_empty:
+            return (
+                "the robot cannot reach the goal, which lies inside a wall or too close to one for a radius "
+                f"of {self.radius:g} m. Move the goal or make it larger."
+            )
+        passage = space.widest_passage(self.arena, 2 * self.radius)
+        if passage < 0.005:
+            return "the robot cannot reach the goal: walls shut it off from the start. Open a gap."
+        return (
+            f"the robot cannot reach the goal: it is {2 * self.radius:g} m wide, and the widest way through "
+            f"is {passage:.2f} m. Widen the gaps, or use a smaller robot."
+        )
