@@ -1,0 +1,1 @@
+"""The learners, the recipes that combine them, and the agent."""

@@ -1,0 +1,75 @@
+"""A task as training uses it, and how a greedy table does there."""
+
+import math
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.learn.guide import Guide, build_guide
+from qnav.sim.episode import Policy
+from qnav.sim.trials import play_trials
+from qnav.sim.world import World, build_world
+from qnav.task.robot import Conditions
+from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
+from qnav.task.scenario import Scenarios, episode_keys
+from qnav.task.shortest import ShortestPaths
+from qnav.task.state import RANGE_EDGES, Floats
+from qnav.task.task import Task
+
+_SIGHT_RATIO = 1.1  # between one ready-built world and the next
+
+
+class Score(NamedTuple):
+    trials: int
+    successes: int
+    collisions: int
+    timeouts: int
+    steps: int  # in all the trials
+    steps_to_goal: int  # in the successful ones
+
+    @property
+    def success_rate(self) -> float:
+        return self.successes / self.trials
+
+    @property
+    def mean_steps(self) -> float | None:
+        return self.steps_to_goal / self.successes if self.successes else None
+
+
+class Course:
+    """Builds worlds and scenarios once, for all threads."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.paths = ShortestPaths(task)
+        self.fewest_steps = math.ceil(self.paths.length(*task.arena.start.center) / task.robot.step)
+        self._worlds: dict[int, World] = {}
+        self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
+
+    @cached_property
+    def guide(self) -> Guide:
+        return build_guide(self.task, self.paths)
+
+    def world_for(self, edges: Floats) -> World:
+        """A world that sees far enough for these edges, or for each row of them."""
+        level = math.ceil(math.log(max(edges[..., RANGE_EDGES].max(), 0.01), _SIGHT_RATIO))
+        with self._lock:
+            if level not in self._worlds:
+                self._worlds[level] = build_world(self.task, _SIGHT_RATIO**level)
+            return self._worlds[level]
+
+    def scenarios(self, anywhere: float, conditions: Mapping[Conditions, float]) -> Scenarios:
+        with self._lock:
+            anywhere = anywhere if anywhere and self.task.has_room_anywhere else 0.0
+            return self.task.scenarios({"zone": 1 - anywhere, "anywhere": anywhere}, conditions)
+
+    def score(self, policy: Policy, scenarios: Scenarios, root: int, trials: int) -> Score:
+        rows = play_trials(self.world_for(policy.edges), policy, scenarios, episode_keys([root], 0, trials))
+        counts = np.bincount(rows["outcome"], minlength=3).tolist()
+        steps, steps_to_goal = rows["steps"].sum(), rows["steps"][rows["outcome"] == SUCCESS].sum()
+        return Score(
+            trials, counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], int(steps), int(steps_to_goal)
+        )

@@ -1,0 +1,53 @@
+"""Says why a table may be poor, and what to try."""
+
+from qnav.learn.recipes import make_recipe
+from qnav.learn.training import Trained, Training
+from qnav.task.space import widest_passage
+
+POOR_BELOW = 0.95  # validation success
+
+
+def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
+    """Likely causes, each with its next step. Empty if the table is good."""
+    score, recipe, task = trained.validation, training.recipe, training.course.task
+    if score.success_rate >= POOR_BELOW:
+        return []
+    if trained.interrupted:
+        return ["Training was stopped early. Let it run to the end."]
+
+    reasons = []
+    if recipe.name == "classic":
+        reasons.append(
+            "The classic recipe is a baseline: its range bins are too coarse, and its run too short, for "
+            "most arenas with walls. Use --recipe best."
+        )
+    elif recipe.name == "plain":
+        usual = make_recipe("plain").temporal.episodes
+        if recipe.temporal.episodes < usual:
+            reasons.append(f"The run was short. Try --episodes {usual} or more.")
+        reasons.append("Many poses share each state, which misleads plain learning. Use --recipe best.")
+
+    width = 2 * task.radius
+    roomy = width + 2 * task.robot.step
+    if (passage := widest_passage(task.arena, roomy)) < roomy - 0.005:
+        reasons.append(
+            f"The widest way through is {passage:.2f} m, for a robot {width:g} m wide with steps of "
+            f"{task.robot.step:g} m. Widen the gaps to {roomy:.2f} m, or shorten the step."
+        )
+    if 1.8 * (drives := training.course.fewest_steps) > task.max_steps:
+        reasons.append(
+            f"The shortest way takes {drives} drives before any turn, and a trial ends after "
+            f"{task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
+        )
+    if task.arena.goal.radius < task.robot.step:
+        reasons.append(
+            "The goal's radius is less than a step, so the robot can stride over it. Enlarge the goal."
+        )
+    if recipe.refinement:
+        cause = (
+            "Places that need different actions may look alike to five readings, as in a maze"
+            if score.timeouts > score.collisions
+            else "Three range bins may be too coarse for this many walls, or for this robot's noise"
+        )
+        reasons.append(f"{cause}. Try --effort {4 * recipe.refinement.effort:g}, or another --seed.")
+    return reasons

@@ -1,0 +1,115 @@
+"""Refines several tables side by side and breeds from the best, since each run settles on its own optimum."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.learn.course import Course, Score
+from qnav.learn.edges import shaken
+from qnav.learn.monitor import Monitor
+from qnav.learn.recipes import Generation, Phase, Refinement
+from qnav.learn.refine import Candidate
+from qnav.sim.episode import greedy_policy
+from qnav.task.streams import Purpose, root_key
+from qnav.threads import in_order
+
+
+class _Grown(NamedTuple):
+    candidate: Candidate
+    exploring_success: float
+
+
+class Population:
+    def __init__(
+        self, course: Course, settings: Refinement, seed: int, jobs: int | None, monitor: Monitor
+    ) -> None:
+        self._course, self._settings, self._seed, self._jobs, self._monitor = (
+            course,
+            settings,
+            seed,
+            jobs,
+            monitor,
+        )
+        self._step_cost = settings.timeout_cost / course.task.usual_max_steps
+        self._planned = planned_actions(settings)
+
+    def evolve(self, founder: Candidate, share_of_run: float) -> Candidate:
+        """Return the best table, which is the founder itself if nothing beats it."""
+        ranked = [_Grown(founder, 0.0)]
+        flawless = False
+        for number, generation in enumerate(self._settings.generations, 1):
+            if self._monitor.stop.is_set():
+                break
+            if flawless and generation.shake:
+                self._monitor.count(0, 0, share_of_run * _actions(generation, self._settings) / self._planned)
+                continue
+            parents = ranked[: generation.parents]
+            grow = partial(self._grow, number, generation, parents, share_of_run / self._planned)
+            children = list(in_order(grow, range(generation.children), self._jobs))
+            ranked, best = self._rank(number, generation, parents + children)
+            self._monitor.note(
+                f"refinement {number}", float(np.mean([c.exploring_success for c in children])), best
+            )
+            flawless = best.successes == best.trials
+        return ranked[0].candidate
+
+    def _grow(
+        self, number: int, generation: Generation, parents: list[_Grown], share_per_action: float, child: int
+    ) -> _Grown:
+        rng = np.random.default_rng(root_key(Purpose.TRAINING, self._seed, number, child) % 2**64)
+        parent = parents[child % len(parents)].candidate
+        candidate = (
+            parent.reopened(shaken(parent.edges, generation.shake, rng))
+            if generation.shake
+            else parent.copy()
+        )
+        success = 0.0
+        for phase in generation.phases:
+            scenarios = self._course.scenarios(phase.anywhere, self._settings.conditions)
+            for _ in range(_rounds(phase, self._settings)):
+                if self._monitor.stop.is_set():
+                    return _Grown(candidate, success)
+                episodes, steps, successes = candidate.improve(
+                    self._course, scenarios, phase, self._step_cost, rng
+                )
+                self._monitor.count(episodes, steps, share_per_action * phase.actions)
+                success = successes / episodes
+        return _Grown(candidate, success)
+
+    def _rank(self, number: int, generation: Generation, rivals: list[_Grown]) -> tuple[list[_Grown], Score]:
+        """Best first, by greedy trials on scenarios that all of them share."""
+        settings = self._settings
+        scenarios = self._course.scenarios(settings.ranking_anywhere, settings.conditions)
+        actions = generation.ranking_actions * (
+            0.1 if self._monitor.stop.is_set() else min(settings.effort, 1)
+        )
+        trials = math.ceil(actions / np.median([rival.candidate.episode_length for rival in rivals]))
+        root = root_key(Purpose.SELECTION, self._seed, number)
+
+        def score(rival: _Grown) -> Score:
+            policy = greedy_policy(rival.candidate.preferences, rival.candidate.edges, True)
+            result = self._course.score(policy, scenarios, root, trials)
+            self._monitor.count(trials, result.steps)
+            return result
+
+        scores = list(in_order(score, rivals, self._jobs))
+        costs = [
+            settings.ranking_failure * (trials - s.successes) + self._step_cost * s.steps_to_goal
+            for s in scores
+        ]
+        order = np.argsort(costs, kind="stable")
+        return [rivals[index] for index in order], scores[order[0]]
+
+
+def _rounds(phase: Phase, settings: Refinement) -> int:
+    return math.ceil(phase.rounds * settings.effort)
+
+
+def _actions(generation: Generation, settings: Refinement) -> int:
+    return generation.children * sum(_rounds(phase, settings) * phase.actions for phase in generation.phases)
+
+
+def planned_actions(settings: Refinement) -> int:
+    return sum(_actions(generation, settings) for generation in settings.generations)

@@ -1,0 +1,162 @@
+"""Every setting of training, and the three recipes. docs/training.md explains the stages."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from qnav.errors import QnavError
+from qnav.task.robot import Conditions
+from qnav.task.rules import Reward
+from qnav.task.state import Floats, Ints
+
+Algorithm = Literal["qlearning", "sarsa"]
+RecipeName = Literal["best", "plain", "classic"]
+
+MAX_EPISODES = 100_000_000
+MAX_EFFORT = 1_000.0
+
+
+@dataclass(frozen=True)
+class Temporal:
+    """Q-learning or SARSA from zeros. The defaults are the classic recipe."""
+
+    algorithm: Algorithm = "qlearning"
+    episodes: int = 1_500
+    gamma: float = 0.99
+    alpha: tuple[float, float] = (0.1, 0.1)  # at the first episode and the last, falling geometrically
+    epsilon_decay: float = 0.995  # per episode, from 1
+    epsilon_floor: float = 0.05
+    anywhere: float = 0.0  # the share of episodes that do not start in the start box
+    conditions: dict[Conditions, float] = field(default_factory=lambda: {"nominal": 1.0})
+    reward: Reward = field(default_factory=Reward)
+
+    def alphas(self, episodes: Ints) -> Floats:
+        first, last = self.alpha
+        return first * np.power(last / first, episodes / max(self.episodes - 1, 1))
+
+    def epsilons(self, episodes: Ints) -> Floats:
+        return np.maximum(np.power(self.epsilon_decay, episodes), self.epsilon_floor)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Some rounds of soft policy iteration on one table."""
+
+    rounds: int
+    actions: int  # simulated in each round, roughly
+    anywhere: float
+    committed: bool  # explore by whole tables, so that chance does not hide a loop
+    collision: float  # the reward; the goal pays 1
+    timeout: float
+    progress: float  # the reward for covering the start's whole shortest path, times the failure rate
+    trace_decay: float  # lambda of generalised advantage estimation
+    rate: float  # change of preference per unit of advantage
+    forgetting: float  # the share of each preference lost in a round, which keeps rivals in play
+    floor: float  # of a preference, below the best of its row
+    edge_rate: float  # how far the edges follow their gradient, in probe sizes; 0 holds them still
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Copies of the best tables so far, their edges shaken, are refined side by side and ranked."""
+
+    parents: int
+    children: int
+    shake: float  # 1 moves a range edge by about 15%
+    phases: tuple[Phase, ...]
+    ranking_actions: int
+
+
+_EXPLORE = Phase(
+    rounds=50,
+    actions=90_000,
+    anywhere=0.5,
+    committed=False,
+    collision=-2.0,
+    timeout=-2.0,
+    progress=6.0,
+    trace_decay=0.93,
+    rate=12.0,
+    forgetting=0.01,
+    floor=-6.0,
+    edge_rate=0.3,
+)
+_COMMIT = replace(
+    _EXPLORE,
+    actions=150_000,
+    anywhere=0.1,
+    committed=True,
+    collision=-4.0,
+    timeout=-3.0,
+    trace_decay=0.85,
+    rate=16.0,
+    forgetting=0.02,
+    floor=-10.0,
+)
+_FOCUS = replace(_COMMIT, rounds=50, actions=400_000, rate=32.0, forgetting=0.01, edge_rate=0.15)
+_SETTLE = replace(_FOCUS, rounds=25, actions=800_000, forgetting=0.0, edge_rate=0.0)
+_ADAPT = (replace(_EXPLORE, rounds=30, anywhere=0.25), _COMMIT)
+
+
+@dataclass(frozen=True)
+class Refinement:
+    generations: tuple[Generation, ...] = (
+        Generation(1, 12, 1.0, (_EXPLORE, *_ADAPT), 800_000),
+        Generation(4, 8, 0.6, _ADAPT, 1_200_000),
+        Generation(3, 8, 0.4, _ADAPT, 1_500_000),
+        Generation(4, 4, 0.0, (_FOCUS, _SETTLE), 5_000_000),
+    )
+    effort: float = 1.0  # multiplies the rounds of every phase
+    conditions: dict[Conditions, float] = field(
+        default_factory=lambda: {"exact": 0.2, "nominal": 0.3, "rough": 0.5}
+    )
+    timeout_cost: float = 0.45  # what the actions of a whole trial of the usual limit cost together
+    ranking_anywhere: float = 0.05
+    ranking_failure: float = 10.0  # what a failed trial costs, on that scale
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: RecipeName
+    fitted_edges: bool
+    keep_turning: bool
+    temporal: Temporal
+    refinement: Refinement | None
+
+    def as_dict(self) -> dict[str, Any]:
+        settings = asdict(self)
+        settings["temporal"]["reward"] = self.temporal.reward._asdict()
+        return settings
+
+
+def make_recipe(
+    name: RecipeName = "best",
+    algorithm: Algorithm = "qlearning",
+    episodes: int | None = None,
+    effort: float = 1.0,
+) -> Recipe:
+    for kind, value, choices in ("recipe", name, RecipeName), ("algorithm", algorithm, Algorithm):
+        if value not in get_args(choices):
+            raise QnavError(f"Unknown {kind} '{value}'. Use one of: {', '.join(get_args(choices))}.")
+    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
+        raise QnavError(f"Episodes must be from 1 to {MAX_EPISODES:,}, not {episodes:,}.")
+    if not 0 < effort <= MAX_EFFORT:
+        raise QnavError(f"Effort must be above 0 and at most {MAX_EFFORT:g}, not {effort:g}.")
+    if effort != 1 and name != "best":
+        raise QnavError(
+            f"Effort sets the length of refinement, which '{name}' lacks. Set the episodes instead."
+        )
+    if name == "classic":
+        return Recipe(name, False, False, Temporal(algorithm, episodes or Temporal.episodes), None)
+    episodes = episodes or 40_000
+    temporal = Temporal(
+        algorithm,
+        episodes,
+        alpha=(0.1, 0.002),
+        epsilon_decay=0.02 ** (5 / episodes),  # reaches the floor a fifth of the way in
+        epsilon_floor=0.02,
+        anywhere=0.5,
+        conditions={"exact": 0.1, "nominal": 0.45, "rough": 0.45},
+    )
+    return Recipe(name, True, True, temporal, Refinement(effort=effort) if name == "best" else None)
