@@ -1,0 +1,3 @@
+from qnav.cli.main import main
+
+main()

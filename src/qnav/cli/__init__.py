@@ -1,0 +1,1 @@
+"""The `qnav` command. Each command imports its heavy libraries only when it runs."""

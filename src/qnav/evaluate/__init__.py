@@ -1,0 +1,1 @@
+"""Seeded greedy trials on any body, and the files that report them."""

@@ -1,0 +1,88 @@
+"""The report's pictures."""
+
+from itertools import pairwise, product
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from qnav.evaluate.runner import Trial
+from qnav.task.arena import Arena
+from qnav.task.drawing import BLUE, GREEN, INK, ORANGE, PURPLE, RED, arena_figure
+from qnav.task.metrics import Rows
+from qnav.task.rules import ACTIONS, COLLISION, OUTCOMES, STOPPED, SUCCESS, TIMEOUT
+from qnav.task.state import SHAPE, STATES
+from qnav.task.table import Table
+
+_OUTCOME_COLOURS = {SUCCESS: BLUE, COLLISION: RED, TIMEOUT: PURPLE, STOPPED: INK}
+_ACTION_COLOURS = (GREEN, RED, BLUE, ORANGE)
+_ACTION_MARKERS = "^v<>"
+_NEARNESS = ("near", "mid", "far")
+
+
+def _routes(trials: list[Trial], alpha: float) -> LineCollection:
+    lines = [np.column_stack([trial.trace["x"], trial.trace["y"]]) for trial in trials]
+    colours = [_OUTCOME_COLOURS[trial.row["outcome"][0]] for trial in trials]
+    return LineCollection(lines, colors=colours, linewidths=1.0, alpha=alpha)
+
+
+def _outcome_legend(figure: Figure, outcomes: list[int]) -> None:
+    handles = [
+        Patch(color=_OUTCOME_COLOURS[outcome], label=OUTCOMES[outcome]) for outcome in sorted(set(outcomes))
+    ]
+    figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
+
+
+def routes_picture(arena: Arena, trials: list[Trial]) -> Figure:
+    figure, axes = arena_figure(arena)
+    axes.add_collection(_routes(trials, 0.5 if len(trials) <= 30 else 0.25))
+    _outcome_legend(figure, [trial.row["outcome"][0] for trial in trials])
+    return figure
+
+
+def failures_picture(arena: Arena, failures: Rows, trials: list[Trial]) -> Figure:
+    figure, axes = arena_figure(arena)
+    axes.add_collection(_routes([trial for trial in trials if trial.row["outcome"][0] != SUCCESS], 0.2))
+    colours = [_OUTCOME_COLOURS[outcome] for outcome in failures["outcome"].tolist()]
+    axes.scatter(failures["end_x"], failures["end_y"], 30, colours, marker="x", linewidths=1.2, zorder=5)
+    _outcome_legend(figure, failures["outcome"].tolist())
+    return figure
+
+
+def policy_picture(table: Table, trials: list[Trial]) -> Figure:
+    """A panel for each goal distance: the goal's direction down, and the three ranges across."""
+    actions = table.values.argmax(axis=1).reshape(*SHAPE[:2], -1)
+    visited = np.isin(np.arange(STATES), np.concatenate([t.trace["state"] for t in trials])).reshape(
+        actions.shape
+    )
+    colours = np.array([to_rgb(colour) for colour in _ACTION_COLOURS])[actions]
+    colours = np.where(visited[..., None], colours, 1 - 0.22 * (1 - colours))
+
+    near, far = table.bins.goal_distance
+    titles = (
+        f"Goal nearer than {near:.2f} m",
+        f"Goal {near:.2f} to {far:.2f} m away",
+        f"Goal beyond {far:.2f} m",
+    )
+    sectors = [
+        f"{low:+.0f}° to {high:+.0f}°"
+        for low, high in pairwise([-180, *np.degrees(table.bins.goal_heading), 180])
+    ]
+    figure = Figure((11, 8.5), layout="constrained")
+    panels = figure.subplots(3, sharex=True)
+    for distance, axes in enumerate(panels):
+        axes.imshow(colours[distance], origin="lower", aspect="auto", interpolation="nearest")
+        for action, marker in enumerate(_ACTION_MARKERS):
+            rows, columns = np.nonzero(actions[distance] == action)
+            axes.scatter(columns, rows, 24, "white", marker=marker, linewidths=0)
+        axes.vlines([8.5, 17.5], -0.5, 7.5, color=INK, linewidth=1.2)
+        axes.set_title(titles[distance], fontsize=10, loc="left")
+        axes.set_yticks(range(SHAPE[1]), sectors, fontsize=8)
+    panels[1].set_ylabel("direction of the goal (+ is to the left)")
+    panels[2].set_xticks(range(27), ["\n".join(words) for words in product(_NEARNESS, repeat=3)], fontsize=8)
+    panels[2].set_xlabel("ranges: front (top line), left (middle line), right (bottom line)")
+    handles = [Patch(color=colour, label=name) for colour, name in zip(_ACTION_COLOURS, ACTIONS, strict=True)]
+    figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
+    return figure

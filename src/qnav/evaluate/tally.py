@@ -1,0 +1,76 @@
+"""Running totals over any number of trials, in constant memory."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from qnav.task.metrics import TRIAL, Rows, wilson_interval
+from qnav.task.rules import OUTCOMES, SUCCESS
+from qnav.task.state import Floats
+
+MAPPED_FAILURES = 2_000
+
+
+def path_efficiency(trials: Rows) -> Floats:
+    """NaN for a trial that failed."""
+    scored = (trials["outcome"] == SUCCESS) & (trials["driven"] > 0)
+    return np.divide(trials["shortest"], trials["driven"], out=np.full(len(trials), np.nan), where=scored)  # type: ignore[no-any-return]
+
+
+@dataclass
+class _Mean:
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def add(self, values: Floats) -> None:
+        values = values[~np.isnan(values)].astype(float)
+        self.count += len(values)
+        self.total += float(values.sum())
+        self.squares += float((values * values).sum())
+
+    def mean(self) -> float | None:
+        return self.total / self.count if self.count else None
+
+    def interval(self) -> list[float] | None:
+        """Student's 95% interval of the mean."""
+        if self.count < 2:
+            return None
+        mean = self.total / self.count
+        variance = max(self.squares - self.total * mean, 0.0) / (self.count - 1)
+        spread = float(stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
+        return [max(mean - spread, 0.0), mean + spread]
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.trials = 0
+        self.failures: Rows = np.empty(0, TRIAL)  # the first few, for the map
+        self._counts = dict.fromkeys((*OUTCOMES, "loop"), 0)
+        self._means = {
+            name: _Mean() for name in ("mean_steps", "path_efficiency", "near_misses", "oscillations")
+        }
+
+    def add(self, trials: Rows) -> None:
+        self.trials += len(trials)
+        for outcome, name in enumerate(OUTCOMES):
+            self._counts[name] += int(np.count_nonzero(trials["outcome"] == outcome))
+        self._counts["loop"] += int(trials["loop"].sum())
+        succeeded = trials["outcome"] == SUCCESS
+        self._means["mean_steps"].add(trials["steps"][succeeded])
+        self._means["path_efficiency"].add(path_efficiency(trials))
+        self._means["near_misses"].add(trials["near_misses"])
+        self._means["oscillations"].add(trials["oscillations"])
+        self.failures = np.concatenate([self.failures, trials[~succeeded]])[:MAPPED_FAILURES]
+
+    def metrics(self) -> dict[str, Any]:
+        metrics: dict[str, Any] = {"trials": self.trials, "counts": dict(self._counts)}
+        for name, count in self._counts.items():
+            metrics[f"{name}_rate"] = count / self.trials
+            metrics[f"{name}_interval"] = list(wilson_interval(count, self.trials))
+        for name, mean in self._means.items():
+            metrics[name], metrics[f"{name}_interval"] = mean.mean(), mean.interval()
+        return metrics
