@@ -60,9 +60,9 @@ def loop(function: Function) -> Function:
     return _compile(function, nogil=True)
 
 
-def direct(function: Function, signature: str) -> Function:
-    """The compiled function for one signature, without the look-up of types that takes most of a short call.
+def direct(function: Function, *example: object) -> Function:
+    """Compile for arguments like these, and skip the look-up of types that takes most of a short call.
 
-    Numbers are converted as usual. Arrays are not checked, so they must be of the signature's type.
+    Numbers are converted as usual. Arrays are not checked, so each must be of its example's type and layout.
     """
-    return cast(Function, function.compile(signature))  # type: ignore[attr-defined]
+    return cast(Function, function.compile(tuple(map(numba.typeof, example))))  # type: ignore[attr-defined]

@@ -26,7 +26,7 @@ _MEANS = {
         "shortest path over distance driven, in successful trials",
     ),
     "near_misses": ("Near misses", "{:.1f}", "actions per trial that end with a range of 0.15 m or less"),
-    "oscillations": ("Oscillations", "{:.1f}", "turns per trial that soon undo the turn before"),
+    "oscillations": ("Oscillations", "{:.2f}", "turns per trial that soon undo the turn before"),
 }
 
 

@@ -191,5 +191,5 @@ def _asked(recent: list[tuple[int, int, int]], state: int, action: int) -> int:
     return action
 
 
-_state_of = direct(state_of, "i8(f8[::1], f8, f8, f8, f8, f8)")
-_decision = direct(_decide, "i8(f8[:, ::1], i8, f8, f8, i8, b1)")
+_state_of = direct(state_of, Bins().edges(), 0.0, 0.0, 0.0, 0.0, 0.0)
+_decision = direct(_decide, np.zeros(TABLE_SHAPE), 0, 0.0, 0.0, 0, False)

@@ -45,7 +45,10 @@ class Course:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.paths = ShortestPaths(task)
-        self.fewest_steps = math.ceil(self.paths.length(*task.arena.start.center) / task.robot.step)
+        shortest = self.paths.length(*task.arena.start.center)
+        if math.isnan(shortest):  # the task's own check works on polygons, which are a hair more lenient
+            raise task.refusal("the robot cannot reach the goal: a gap is no wider than its body. Widen it.")
+        self.fewest_steps = math.ceil(shortest / task.robot.step)
         self._worlds: dict[int, World] = {}
         self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
 

@@ -30,8 +30,9 @@ def draw_learning_curve(log: list[LogRow], path: Path) -> None:
         axes.plot(
             [row.steps for row in refined], [1 - row.greedy_success for row in refined], "o-", color=GREEN
         )
-        axes.set(title="Refinement: best table's failures, mixed conditions", xlim=(0, None), ylim=(0, None))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(title="Refinement: failures of the best table", xlim=(0, None), ylim=(0, None))
+        axes.set_ylabel("greedy, in mixed conditions")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=2))
     for axes in figure.axes:
         axes.set_xlabel("simulated actions")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qnav.errors import QnavError
 from qnav.learn.course import Course, Score
 from qnav.learn.edges import fitted_bins
 from qnav.learn.monitor import LogRow, Monitor
@@ -39,10 +38,9 @@ class Training:
         self.recipe, self._seed, self._jobs = recipe, seed, checked_jobs(jobs)
         self._bins = fitted_bins(self.course.task) if recipe.fitted_edges else Bins()
         if (drives := self.course.fewest_steps) > task.max_steps:
-            raise QnavError(
-                f"Arena '{task.arena.name}' with robot '{task.robot.name}': the robot cannot reach the "
-                f"goal in time. The shortest way takes {drives} drives, and a trial ends "
-                f"after {task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
+            raise task.refusal(
+                f"the robot cannot reach the goal in time. The shortest way takes {drives} drives, and a "
+                f"trial ends after {task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
             )
         self._compile()
 

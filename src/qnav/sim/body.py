@@ -1,10 +1,10 @@
 """The built-in simulator as a body, one action at a time."""
 
-from qnav.jit import rule
+from qnav.jit import direct, rule
 from qnav.sim.world import World, build_world, move, observe
 from qnav.task.body import Observation
 from qnav.task.rules import NO_ACTION
-from qnav.task.scenario import Pose, Scenario
+from qnav.task.scenario import Pose, Scenario, scenario_for
 from qnav.task.task import Task
 
 
@@ -22,6 +22,8 @@ class BuiltinBody:
 
     def __init__(self, task: Task) -> None:
         self._world = build_world(task)
+        example = scenario_for(task.scenarios({"zone": 1}, {"exact": 1}), 0)
+        self._advance = direct(_advance, self._world, example, 0, example.start, 0)
 
     def reset(self, scenario: Scenario) -> Observation:
         self._scenario, self._steps, self._pose = scenario, -1, scenario.start
@@ -29,6 +31,6 @@ class BuiltinBody:
 
     def step(self, action: int) -> Observation:
         self._steps += 1
-        seen = _advance(self._world, self._scenario, self._steps, self._pose, action)
+        seen = self._advance(self._world, self._scenario, self._steps, self._pose, action)
         self._pose = seen.pose
         return seen

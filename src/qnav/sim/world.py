@@ -36,7 +36,7 @@ def build_world(task: Task, largest_edge: float = MAX_RANGE) -> World:
     sight = min(max(largest_edge + LARGEST_NORMAL * worst.range_sd, NEAR_MISS) + 1e-6, MAX_RANGE)
     longest_drive = robot.step * (1 + worst.step_gain) * (1 + LARGEST_NORMAL * worst.step_sd)
     return World(
-        face_grid(arena, abs(robot.head.offset) + sight),
+        face_grid(arena, sight),
         face_grid(arena, task.radius + longest_drive),
         rays_of(robot.head, sight),
         task.radius,

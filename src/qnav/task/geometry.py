@@ -61,7 +61,8 @@ def _side_hit(face: Segment, rays: Rays, side: float) -> float:
 def ranges(
     grid: FaceGrid, rays: Rays, x: float, y: float, cos: float, sin: float
 ) -> tuple[float, float, float]:
-    """Front, left and right from a pose. The grid's reach must cover the head's offset plus the sight."""
+    """Front, left and right from a pose. The grid's reach must cover the sight."""
+    x, y = x + rays.offset * cos, y + rays.offset * sin
     # One over the distance needs one division for a face, not one for each ray.
     front = left = right = _bits(1.0 / rays.sight)
     first, last = blocks_at(grid, x, y)
@@ -69,7 +70,7 @@ def ranges(
         for lane in range(LANES):
             face_x, face_y, half_x, half_y = face_in(grid, block, lane)
             face = (
-                (face_x - x) * cos + (face_y - y) * sin - rays.offset,
+                (face_x - x) * cos + (face_y - y) * sin,
                 (face_y - y) * cos - (face_x - x) * sin,
                 half_x * cos + half_y * sin,
                 half_y * cos - half_x * sin,

@@ -41,7 +41,7 @@ class _Floor(NamedTuple):
 
 @rule
 def _tangent(floor: _Floor, x: float, y: float, radius: float, to: int) -> tuple[float, float, float]:
-    """Length and direction of the line from a circle to circle `to`. The length is negative if there is none."""
+    """Length and direction of the line from a circle to circle `to`; the length is negative if none."""
     dx, dy, growth = floor.circles[to, _X] - x, floor.circles[to, _Y] - y, floor.circles[to, _RADIUS] - radius
     squared = dx * dx + dy * dy
     if squared <= growth * growth:

@@ -37,7 +37,10 @@ class Task:
     def __post_init__(self) -> None:
         problem = self._start_problem() or self._route_problem()
         if problem:
-            raise QnavError(f"Arena '{self.arena.name}' with robot '{self.robot.name}': {problem}")
+            raise self.refusal(problem)
+
+    def refusal(self, problem: str) -> QnavError:
+        return QnavError(f"Arena '{self.arena.name}' with robot '{self.robot.name}': {problem}")
 
     @property
     def radius(self) -> float:

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ARENAS := no_obstacle obstacle12 obstacle_hard kit_room
+
+.PHONY: demo test benchmark tables
+
+demo: .venv/has-qnav
+	$(BIN)/qnav train obstacle12 --out runs/demo
+	$(BIN)/qnav evaluate runs/demo/qlearning_qtable.npy --trials 10000 --out runs/demo
+
+test: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+benchmark: .venv/has-bench
+	$(BIN)/python evaluation/benchmark_speed.py
+	$(BIN)/python evaluation/benchmark_success.py
+
+# Remakes the shipped tables.
+tables: .venv/has-qnav
+	set -e; for arena in $(ARENAS); do \
+	  robot=benchmark; if [ $$arena = kit_room ]; then robot=kit; fi; \
+	  $(BIN)/qnav train $$arena --robot $$robot --out build/tables/$$arena; \
+	  for kind in npy json; do cp build/tables/$$arena/qlearning_qtable.$$kind tables/$$arena.$$kind; done; \
+	done
+
+.venv/has-qnav: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qnav needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: .venv/has-qnav
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,105 @@
+import csv
+import json
+import re
+import threading
+
+import numpy as np
+import pytest
+from scenes import arena_with
+from scipy import stats
+
+from qnav import QLearningAgent, QnavError
+from qnav.api import Evaluation, evaluate
+from qnav.evaluate.wording import percent
+from qnav.files import Results
+from qnav.task.table import Table
+
+
+def read_csv(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_summary_follows_from_the_log(tmp_path):
+    # A table in an arena that is not its own gives every ending.
+    summary = evaluate("obstacle12", tmp_path, arena="obstacle_hard", trials=25_000, start="anywhere")
+    log = read_csv(tmp_path / "eval_log.csv")
+    won = [row for row in log if row["outcome"] == "success"]
+    assert summary == json.loads((tmp_path / "summary.json").read_text())
+    assert [(row["trial"], row["seed"], row["round"]) for row in log] == [
+        (str(n), str(n % 5), str(n // 5)) for n in range(25_000)
+    ]
+    for outcome in "success", "collision", "timeout":
+        assert 0 < summary[f"{outcome}_rate"] == sum(row["outcome"] == outcome for row in log) / 25_000
+    assert 0 < summary["loop_rate"] == np.mean([int(row["loop"]) for row in log]) <= summary["timeout_rate"]
+    assert all(row["path_efficiency"] == "" for row in log if row["success"] == "0")
+    assert max(float(row["path_efficiency"]) for row in won) <= 1
+    for key, column, rows in (
+        ("mean_steps", "steps", won),
+        ("path_efficiency", "path_efficiency", won),
+        ("near_misses", "near_misses", log),
+        ("oscillations", "oscillations", log),
+    ):
+        values = [float(row[column]) for row in rows]
+        assert summary[key] == pytest.approx(np.mean(values), abs=1e-5)
+        assert summary[f"{key}_interval"] == pytest.approx(
+            tuple(stats.ttest_1samp(values, 0).confidence_interval()), abs=1e-5
+        )
+
+    traces = read_csv(tmp_path / "traces.csv")
+    ends = {int(row["trial"]): row for row in traces}
+    assert len(ends) == 150 and list(ends)[:100] == list(range(100))
+    for number, end in ends.items():
+        assert (end["step"], end["action"]) == (log[number]["steps"], "")
+        assert float(end["x"]) == pytest.approx(float(log[number]["end_x"]), abs=1e-5)
+        assert number < 100 or log[number]["success"] == "0"
+    assert (tmp_path / "report.html").stat().st_size < 1_500_000
+
+
+def test_a_longer_run_begins_with_the_shorter_on_any_number_of_cores(tmp_path):
+    for name, trials, jobs in ("short", 30, None), ("one", 50_000, 1), ("three", 50_000, 3):
+        evaluate("obstacle12", tmp_path / name, trials=trials, jobs=jobs)
+    short, one, three = ((tmp_path / name / "eval_log.csv").read_text() for name in ("short", "one", "three"))
+    assert one == three and one.startswith(short) and short.count("\n") == 31
+
+
+def test_no_success_and_a_single_trial(tmp_path):
+    agent = QLearningAgent(arena="obstacle12")
+    agent.q_table[:, 2] = 1
+    summary = evaluate(agent.save(tmp_path / "spin.npy"), tmp_path, trials=1)
+    assert (summary["timeout_rate"], summary["loop_rate"]) == (1, 1)
+    assert summary["mean_steps"] is summary["path_efficiency"] is summary["near_misses_interval"] is None
+
+
+def test_the_report_stands_alone_and_names_stay_text(tmp_path):
+    evaluate("no_obstacle", tmp_path, arena=arena_with(name="<script>$\\frac{{7*7}}$"))
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;$\\frac{{7*7}}$" in page
+    assert re.findall(r'(?:src|href)="(.{22})', page) == ["data:image/png;base64,"] * 2
+
+
+def test_stopping_reports_the_trials_done(tmp_path):
+    stop = threading.Event()
+    evaluation = Evaluation(Table.load("obstacle12"), "t", None, None, 1_000_000, "nominal", "zone")
+    with Results(tmp_path) as results:
+        summary = evaluation.run(results, report=lambda _: stop.set(), stop=stop)
+    assert (
+        summary["interrupted"] and len(read_csv(tmp_path / "eval_log.csv")) == summary["trials"] < 1_000_000
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"trials": 0}, {"trials": 10**9}, {"conditions": "wet"}, {"start": "there"}, {"jobs": 0}]
+)
+def test_bad_options(tmp_path, options):
+    with pytest.raises(QnavError, match=f"(?i){next(iter(options))}"):
+        evaluate("obstacle12", tmp_path / "out", **options)
+    assert not (tmp_path / "out" / "summary.json").exists()
+
+
+def test_one_failure_is_never_rounded_away():
+    assert [percent(1 - 1 / trials, trials) for trials in (30, 10_000, 1_000_000)] == [
+        "96.7%",
+        "99.99%",
+        "99.9999%",
+    ]

@@ -1,0 +1,37 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from qnav import QnavError
+from qnav.files import Results
+
+
+def write(folder, text, fail=False):
+    with Results(folder) as results:
+        for name in "a", "b":
+            results.path(name).write_text(text)
+        if fail:
+            raise OSError("disk full")
+
+
+def test_a_failed_run_changes_nothing(tmp_path):
+    write(tmp_path, "old")
+    before = sorted(tmp_path.iterdir())
+    with pytest.raises(OSError, match="disk full"):
+        write(tmp_path, "new", fail=True)
+    assert sorted(tmp_path.iterdir()) == before and (tmp_path / "a").read_text() == "old"
+
+
+def test_runs_into_one_folder_all_survive_whole(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: write(tmp_path, str(number)), range(8)))
+    pairs = [(path.read_text(), path.with_name("b").read_text()) for path in tmp_path.rglob("a")]
+    assert sorted(pairs) == [(str(number), str(number)) for number in range(8)]
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_a_file_is_no_folder(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(QnavError, match="it is a file"):
+        write(tmp_path / "taken", "new")
