@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARENAS := no_obstacle obstacle12 obstacle_hard kit_room
+ROBOT = --robot $$([ $$arena = kit_room ] && echo kit || echo benchmark)
 
-.PHONY: demo test benchmark tables
+.PHONY: demo test benchmark tables worlds test-webots
 
 demo: .venv/has-qnav
 	$(BIN)/qnav train obstacle12 --out runs/demo
@@ -14,6 +15,9 @@ test: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+test-webots: .venv/has-dev
+	$(BIN)/pytest -m webots
+
 benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_speed.py
 	$(BIN)/python evaluation/benchmark_success.py
@@ -21,9 +25,15 @@ benchmark: .venv/has-bench
 # Remakes the shipped tables.
 tables: .venv/has-qnav
 	set -e; for arena in $(ARENAS); do \
-	  robot=benchmark; if [ $$arena = kit_room ]; then robot=kit; fi; \
-	  $(BIN)/qnav train $$arena --robot $$robot --out build/tables/$$arena; \
+	  $(BIN)/qnav train $$arena $(ROBOT) --out build/tables/$$arena; \
 	  for kind in npy json; do cp build/tables/$$arena/qlearning_qtable.$$kind tables/$$arena.$$kind; done; \
+	done
+
+# Remakes the shipped worlds.
+worlds: .venv/has-qnav
+	set -e; for arena in $(ARENAS); do \
+	  $(BIN)/qnav world $$arena $(ROBOT) --out build/worlds/$$arena; \
+	  cp build/worlds/$$arena/worlds/$$arena.wbt worlds/; \
 	done
 
 .venv/has-qnav: pyproject.toml

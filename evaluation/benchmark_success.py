@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from qnav.api import evaluate, train
-from qnav.cli.train import Algo, Recipe
+from qnav.cli.options import Algo, Recipe
 from qnav.task.arena import Arena
 from qnav.task.generate import random_arena
 from qnav.task.robot import Conditions

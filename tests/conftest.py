@@ -4,16 +4,20 @@ import sys
 from pathlib import Path
 
 import pytest
+import stand_in
 from hypothesis import settings
+
+from qnav import QnavError
+from qnav.webots.program import find_webots
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    return _fail_if_skipped(report)
+    return report if item.get_closest_marker("webots") else _fail_if_skipped(report)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,12 +41,37 @@ def test_data():
 
 
 @pytest.fixture
+def on_stand_in(tmp_path_factory, monkeypatch):
+    """Makes the stand-in the program that qnav finds, and gives the name that it goes by."""
+    home = tmp_path_factory.mktemp("home")
+    stand_in.install(home)
+    monkeypatch.setenv("WEBOTS_HOME", str(home))
+    monkeypatch.setenv("DISPLAY", ":unused")
+    return stand_in.NAME
+
+
+@pytest.fixture
+def on_webots():
+    try:
+        find_webots()
+    except QnavError:
+        pytest.skip("Webots is not installed")
+    return "Webots"
+
+
+@pytest.fixture(params=["on_stand_in", pytest.param("on_webots", marks=pytest.mark.webots)])
+def simulator(request):
+    """Runs a test on the stand-in, and again on the real program."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
 def qnav(tmp_path):
     """Runs the real command in an empty folder."""
 
     def run(*arguments, status=0, **options):
         command = [sys.executable, "-m", "qnav", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600, **options)
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=3_600, **options)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done

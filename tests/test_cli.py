@@ -61,7 +61,7 @@ def test_the_script_with_no_arguments(tmp_path):
     said = subprocess.run(
         [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
-    assert said.startswith("30 trials in obstacle12") and "Path efficiency" in said
+    assert said.startswith("30 of 30 trials reached the goal in obstacle12") and "Path efficiency" in said
     assert (tmp_path / said.split("Report: ")[1].strip()).is_file()
 
 

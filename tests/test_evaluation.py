@@ -1,7 +1,6 @@
 import csv
 import json
 import re
-import threading
 
 import numpy as np
 import pytest
@@ -9,10 +8,12 @@ from scenes import arena_with
 from scipy import stats
 
 from qnav import QLearningAgent, QnavError
-from qnav.api import Evaluation, evaluate
+from qnav.api import evaluate
 from qnav.evaluate.wording import percent
+from qnav.evaluation import Evaluation
 from qnav.files import Results
 from qnav.task.table import Table
+from qnav.task.task import Task
 
 
 def read_csv(path):
@@ -79,10 +80,9 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path):
 
 
 def test_stopping_reports_the_trials_done(tmp_path):
-    stop = threading.Event()
-    evaluation = Evaluation(Table.load("obstacle12"), "t", None, None, 1_000_000, "nominal", "zone")
+    evaluation = Evaluation(Table.load("obstacle12"), "t", Task.load("obstacle12"), 1_000_000)
     with Results(tmp_path) as results:
-        summary = evaluation.run(results, report=lambda _: stop.set(), stop=stop)
+        summary = evaluation.run(results, lambda _: evaluation.stop.set())
     assert (
         summary["interrupted"] and len(read_csv(tmp_path / "eval_log.csv")) == summary["trials"] < 1_000_000
     )

@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "sim": {"task", "sim"},
     "learn": {"task", "sim", "learn"},
     "evaluate": {"task", "evaluate"},
+    "webots": {"task", "webots"},
 }
 
 
@@ -64,6 +65,16 @@ def test_the_wheel_works_outside_the_checkout(installed, tmp_path):
     code = f"import qnav.cli.main as cli; print(cli.__file__); cli.main({arguments})"
     location, summary = python(code, tmp_path, PYTHONPATH=str(installed)).split("\n", 1)
     assert location.startswith(str(installed)) and json.loads(summary)["success_rate"] > 0.9
+
+
+def test_the_wheel_carries_the_controller(installed, tmp_path):
+    python(
+        "from qnav.cli.main import main; main(['world', 'obstacle12', '--out', 'p'])",
+        tmp_path,
+        PYTHONPATH=str(installed),
+    )
+    controller = Path("controllers", "qnav_robot", "rover.py")
+    assert (tmp_path / "p" / controller).read_text() == (ROOT / controller).read_text()
 
 
 def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(installed, tmp_path):

@@ -75,6 +75,7 @@ def test_a_bad_arena_is_refused_by_its_cause(tmp_path, old, new, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("# nothing yet", "no settings"),
         ("radius = 7", "looks like centimetres"),
         ("turn = 45", "looks like degrees"),
         ("[noise]\nstep_sd = 3", "looks like a percentage"),

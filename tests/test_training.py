@@ -29,8 +29,8 @@ def trained(arena, *recipe, robot=None, seed=0, jobs=None, **options):
 def test_the_compiled_loop_is_the_textbook_loop(algorithm):
     task, recipe = Task.load(arena_with(max_steps=40)), make_recipe("plain", algorithm, 150)
     course, settings, episodes = Course(task), recipe.temporal, np.arange(150)
-    learner = TemporalLearner(course, recipe, fitted_bins(task).edges(), 3, Monitor())
-    outcomes, _, _ = learner.learn(episodes)
+    learner = TemporalLearner(course, settings, fitted_bins(task).edges(), True, 3, Monitor())
+    outcomes, _ = learner.learn(episodes)
     assert len(set(outcomes)) == 3
 
     q, body, discretize = np.zeros((648, 4)), BuiltinBody(task), QLearningAgent(arena=task.arena).discretize

@@ -1,34 +1,24 @@
-"""What `qnav train` and `qnav evaluate` do, for Python programs."""
+"""What the commands do, for Python programs."""
 
-import threading
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from qnav.errors import QnavError
-from qnav.evaluate.record import Record
-from qnav.evaluate.runner import Trial, run_trial
+from qnav.evaluation import Evaluation
 from qnav.files import Results, write_csv
-from qnav.learn.agent import QLearningAgent
-from qnav.learn.monitor import LogRow
-from qnav.learn.recipes import Algorithm, RecipeName, make_recipe
+from qnav.learn.monitor import LogRow, Monitor
+from qnav.learn.on_body import BodyTraining
+from qnav.learn.recipes import Algorithm, RecipeName, make_body_recipe, make_recipe
 from qnav.learn.training import Trained, Training
-from qnav.sim.body import BuiltinBody
-from qnav.sim.episode import greedy_policy
-from qnav.sim.trials import play_trials
-from qnav.sim.world import build_world
 from qnav.task.arena import Arena
-from qnav.task.metrics import Rows
+from qnav.task.body import OpenBody
 from qnav.task.robot import Conditions, Robot
-from qnav.task.scenario import Start, scenario_for, trial_keys
-from qnav.task.shortest import ShortestPaths
-from qnav.task.state import RANGE_EDGES
-from qnav.task.table import Table, versions
+from qnav.task.scenario import Start
+from qnav.task.table import Table
 from qnav.task.task import Task
-from qnav.threads import checked_jobs, in_order
 
-MAX_TRIALS = 20_000_000
-_BATCH_ACTIONS = 3_000_000  # at most, so that Ctrl-C is heard soon
+Backend = Literal["builtin", "webots"]
 
 
 def train(
@@ -37,28 +27,23 @@ def train(
     *,
     robot: Robot | str | Path | None = None,
     algo: Algorithm = "qlearning",
-    recipe: RecipeName = "best",
+    recipe: RecipeName | None = None,
     episodes: int | None = None,
     effort: float = 1.0,
+    from_zeros: bool = False,
     seed: int = 0,
     jobs: int | None = None,
+    backend: Backend = "builtin",
+    watch: bool = False,
 ) -> Trained:
     """Train a table, and write it to `out` with its log and learning curve."""
-    training = Training(Task.load(arena, robot), make_recipe(recipe, algo, episodes, effort), seed, jobs)
-    with Results(out) as results:
-        trained = training.run()
-        write_training(trained, algo, results)
+    task = Task.load(arena, robot)
+    open_body = body_opener(task, backend, watch)
+    training = plan_training(task, open_body, algo, recipe, episodes, effort, from_zeros, seed, jobs)
+    trained, _ = run_training(training, Results(out), Monitor())
+    if trained.failure:
+        raise trained.failure
     return trained
-
-
-def write_training(trained: Trained, algo: Algorithm, results: Results) -> Path:
-    """Returns where the table will be."""
-    from qnav.learn.curve import draw_learning_curve  # matplotlib is slow to import
-
-    trained.table.write(results, f"{algo}_qtable")
-    write_csv(results.path(f"{algo}_training_log.csv"), LogRow._fields, trained.log)
-    draw_learning_curve(trained.log, results.path(f"{algo}_learning_curve.png"))
-    return results.folder / f"{algo}_qtable.npy"
 
 
 def evaluate(
@@ -72,74 +57,66 @@ def evaluate(
     start: Start = "zone",
     bins: Literal["classic"] | None = None,
     jobs: int | None = None,
+    backend: Backend = "builtin",
+    watch: bool = False,
 ) -> dict[str, Any]:
     """Run seeded greedy trials, write the four result files to `out`, and return the summary."""
-    loaded = Table.load(table, bins)
-    evaluation = Evaluation(loaded, Path(table).name, arena, robot, trials, conditions, start)
+    loaded, name = Table.load(table, bins), Path(table).name
+    if not (arena := arena or loaded.arena):
+        raise QnavError(f"{name} does not say which arena it was trained in. Give the arena too.")
+    task = Task.load(arena, robot or loaded.robot)
+    evaluation = Evaluation(
+        loaded, name, task, trials, conditions, start, jobs, body_opener(task, backend, watch)
+    )
     with Results(out) as results:
-        return evaluation.run(results, jobs)
+        summary = evaluation.run(results)
+    if evaluation.failure:
+        raise evaluation.failure
+    return summary
 
 
-class Evaluation:
-    """Trials of a table in the built-in simulator. The arena and the robot default to the table's own."""
+def body_opener(task: Task, backend: Backend, watch: bool) -> OpenBody | None:
+    """None for the built-in simulator, whose compiled loops need no body."""
+    if backend not in get_args(Backend):
+        raise QnavError(f"Unknown backend '{backend}'. Use one of: {', '.join(get_args(Backend))}.")
+    if backend == "builtin":
+        if watch:
+            raise QnavError("Only Webots has a window to watch. Add --backend webots, or leave out --watch.")
+        return None
+    from qnav.webots.launch import launched_body
+    from qnav.webots.program import find_webots, launch_command
 
-    def __init__(
-        self,
-        table: Table,
-        name: str,
-        arena: Arena | str | Path | None,
-        robot: Robot | str | Path | None,
-        trials: int,
-        conditions: Conditions,
-        start: Start,
-    ) -> None:
-        if not 1 <= trials <= MAX_TRIALS:
-            raise QnavError(f"Trials must be from 1 to {MAX_TRIALS:,}, not {trials:,}.")
-        if not (arena := arena or table.arena):
-            raise QnavError(f"{name} does not say which arena it was trained in. Give the arena too.")
-        self.task = Task.load(arena, robot or table.robot)
-        self._table, self._agent, self._trials = table, QLearningAgent.from_table(table), trials
-        self._scenarios = self.task.scenarios({start: 1}, {conditions: 1})
-        self._policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
-        self._world = build_world(self.task, float(self._policy.edges[RANGE_EDGES].max()))
-        self._body, self._paths = BuiltinBody(self.task), ShortestPaths(self.task)
-        self._about = {
-            "table": name,
-            "arena": self.task.arena.name,
-            "robot": self.task.robot.name,
-            "backend": "builtin",
-            "conditions": conditions,
-            "start": start,
-            "versions": versions(),
-        }
+    launch_command(find_webots(), watch)  # refuses now, before any slow work, if Webots cannot be run
+    return partial(launched_body, task, watch)
 
-    def run(
-        self,
-        results: Results,
-        jobs: int | None = None,
-        report: Callable[[int], None] | None = None,
-        stop: threading.Event | None = None,
-    ) -> dict[str, Any]:
-        """`report` gets the number of trials done. Setting `stop` ends the run with those."""
-        trials, jobs = self._trials, checked_jobs(jobs)
-        record, size = Record(results), _BATCH_ACTIONS // self.task.usual_max_steps + 1
-        batches = (range(first, min(first + size, trials)) for first in range(0, trials, size))
-        for rows in in_order(self._play_batch, batches, jobs if trials > size else 1):
-            record.add(rows, self._play_in_full)
-            if report:
-                report(record.tally.trials)
-            if stop and stop.is_set():
-                break
-        about = {**self._about, "interrupted": record.tally.trials < trials}
-        return record.finish(self.task, self._table, self._agent, about)
 
-    def _play_batch(self, numbers: range) -> Rows:
-        rows = play_trials(
-            self._world, self._policy, self._scenarios, trial_keys(numbers.start, len(numbers))
-        )
-        rows["shortest"] = self._paths.lengths(rows["start_x"], rows["start_y"])
-        return rows
+def plan_training(
+    task: Task,
+    open_body: OpenBody | None,
+    algo: Algorithm,
+    recipe: RecipeName | None,
+    episodes: int | None,
+    effort: float,
+    from_zeros: bool,
+    seed: int,
+    jobs: int | None,
+) -> Training:
+    settings = make_recipe(recipe or ("plain" if open_body else "best"), algo, episodes, effort)
+    if open_body:
+        return BodyTraining(task, make_body_recipe(settings, episodes, from_zeros), seed, open_body)
+    return Training(task, settings, seed, jobs)
 
-    def _play_in_full(self, number: int) -> Trial:
-        scenario = scenario_for(self._scenarios, int(trial_keys(number, 1)[0]))
-        return run_trial(self.task, self._body, self._agent, scenario)
+
+def run_training(training: Training, results: Results, monitor: Monitor) -> tuple[Trained, Path]:
+    """Also returns where the table now is."""
+    from qnav.learn.curve import draw_learning_curve  # matplotlib is slow to import
+
+    algo = training.recipe.temporal.algorithm
+    with results:
+        trained = training.run(monitor, results.folder)
+        trained.table.write(results, f"{algo}_qtable")
+        write_csv(results.path(f"{algo}_training_log.csv"), LogRow._fields, trained.log)
+        draw_learning_curve(trained.log, results.path(f"{algo}_learning_curve.png"))
+    if trained.checkpoint and not trained.interrupted:
+        trained.checkpoint.unlink(missing_ok=True)
+    return trained, results.folder / f"{algo}_qtable.npy"

@@ -1,8 +1,10 @@
 """Writes results so that none is ever half-written, and no earlier one is lost."""
 
 import csv
+import filecmp
 import itertools
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -18,7 +20,7 @@ from qnav.errors import QnavError
 class Results:
     """Files are written in a hidden folder, and move into place together when the block ends well.
 
-    Files that they would replace first move to `earlier-N`, which `set_aside` then names.
+    Other files that they would replace first move to `earlier-N`, which `set_aside` then names.
     """
 
     def __init__(self, folder: str | Path, overwrite: bool = False) -> None:
@@ -35,9 +37,11 @@ class Results:
             raise QnavError(f"Cannot write in '{self.folder}': {reason}. Choose another folder.") from None
         return self
 
-    def path(self, name: str) -> Path:
+    def path(self, name: str | Path) -> Path:
         """Where to write the file that will become `folder / name`."""
-        return self._staging / name
+        path = self._staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -47,15 +51,26 @@ class Results:
         shutil.rmtree(self._staging, ignore_errors=True)
 
     def _publish(self) -> None:
-        names = sorted(path.name for path in self._staging.iterdir())
+        names = [path.relative_to(self._staging) for path in self._staging.rglob("*") if path.is_file()]
         with FileLock(self.folder / ".qnav.lock"):
             taken = [name for name in names if (self.folder / name).exists()]
-            if taken and not self._overwrite:
+            unchanged = (filecmp.cmp(self.path(name), self.folder / name, shallow=False) for name in taken)
+            if not self._overwrite and not all(unchanged):
                 self.set_aside = new_folder(self.folder, "earlier")
                 for name in taken:
-                    (self.folder / name).rename(self.set_aside / name)
+                    _move(self.folder / name, self.set_aside / name)
             for name in names:
-                self.path(name).replace(self.folder / name)
+                _move(self.path(name), self.folder / name)
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+def file_stem(name: str) -> str:
+    """A user's name for something, made safe as part of a file's name."""
+    return re.sub(r"[^\w-]+", "_", name[:40])
 
 
 def new_folder(parent: Path, stem: str) -> Path:

@@ -1,4 +1,4 @@
-"""Finds the arenas, robot profiles and tables that come with qnav."""
+"""Finds the arenas, robot profiles, tables and controller that come with qnav."""
 
 from pathlib import Path
 from typing import Literal
@@ -12,9 +12,13 @@ _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[
 _PLACES = {"arena": ("worlds", ".toml"), "robot": ("deploy", ".toml"), "table": ("tables", ".npy")}
 
 
+def shipped_folder(name: str) -> Path:
+    return _ROOT / name
+
+
 def shipped(kind: Kind) -> dict[str, Path]:
     folder, suffix = _PLACES[kind]
-    return {path.stem: path for path in sorted((_ROOT / folder).glob(f"*{suffix}"))}
+    return {path.stem: path for path in sorted(shipped_folder(folder).glob(f"*{suffix}"))}
 
 
 def locate(kind: Kind, name_or_path: str | Path) -> Path:

@@ -1,30 +1,18 @@
 """`qnav evaluate`."""
 
-import enum
-import threading
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qnav.cli import terminal
+from qnav.cli import options, terminal
+from qnav.errors import QnavError
+
+if TYPE_CHECKING:
+    from qnav.evaluate.tally import Tally
+    from qnav.evaluation import Evaluation
 
 DEFAULT_TABLE = "obstacle12"
-
-
-class Conditions(enum.StrEnum):
-    exact = "exact"
-    nominal = "nominal"
-    rough = "rough"
-
-
-class Start(enum.StrEnum):
-    zone = "zone"
-    anywhere = "anywhere"
-
-
-class Bins(enum.StrEnum):
-    classic = "classic"
 
 
 def evaluate(
@@ -35,62 +23,76 @@ def evaluate(
         str | None, typer.Option(help="A .toml file or a shipped name. [default: the table's]")
     ] = None,
     robot: Annotated[str | None, typer.Option(help="A .toml profile, or kit. [default: the table's]")] = None,
-    trials: Annotated[int, typer.Option(help="A longer run begins with the shorter one.")] = 30,
-    conditions: Annotated[
-        Conditions, typer.Option(case_sensitive=False, help="The noise.")
-    ] = Conditions.nominal,
-    start: Annotated[
-        Start, typer.Option(case_sensitive=False, help="The start box, or all the floor.")
-    ] = Start.zone,
-    bins: Annotated[
-        Bins | None, typer.Option(case_sensitive=False, help="For a table with no .json.")
-    ] = None,
-    jobs: terminal.JobsOption = None,
-    backend: terminal.BackendOption = terminal.Backend.builtin,
-    out: terminal.OutOption = None,
+    trials: options.TrialsOption = 30,
+    conditions: options.ConditionsOption = options.Conditions.nominal,
+    start: options.StartOption = options.Start.zone,
+    bins: options.BinsOption = None,
+    jobs: options.JobsOption = None,
+    backend: options.BackendOption = options.Backend.builtin,
+    watch: options.WatchOption = False,
+    out: options.OutOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print summary.json and nothing else.")] = False,
 ) -> None:
     """Run seeded greedy trials of a table, and write a report."""
+    audience = terminal.Terminal(stderr=as_json)
     with terminal.preparing():
-        from qnav.api import Evaluation
-        from qnav.files import json_text
+        from qnav.api import body_opener
+        from qnav.evaluation import Evaluation
         from qnav.task.table import Table
+        from qnav.task.task import Task
 
         loaded = Table.load(table, bins.value if bins else None)
-        if arena is None and loaded.arena is None:
-            arena = DEFAULT_TABLE
-            terminal.errors().print(
-                f"The table names no arena, so this is {arena}. Choose another with --arena."
-            )
-        evaluation = Evaluation(loaded, Path(table).name, arena, robot, trials, conditions.value, start.value)
+        named = arena or loaded.arena
+        task = Task.load(named or DEFAULT_TABLE, robot or loaded.robot)
+        open_body = body_opener(task, backend.value, watch)
+        evaluation = Evaluation(
+            loaded, Path(table).name, task, trials, conditions.value, start.value, jobs, open_body
+        )
+    if not named:
+        audience.say(f"The table names no arena, so this is {DEFAULT_TABLE}. Choose another with --arena.")
+    evaluate_aloud(evaluation, out, audience, as_json)
+
+
+def evaluate_aloud(
+    evaluation: "Evaluation", out: Path | None, audience: terminal.Audience, as_json: bool = False
+) -> None:
+    """Run the trials, save and tell the results, and then raise if the run ended early."""
+    from qnav.files import json_text
 
     with (
-        terminal.results_in(out, evaluation.task.arena.name, "evaluate") as results,
-        terminal.progress_bar("Evaluating") as show,
+        terminal.results_for(out, evaluation.task.arena.name, "evaluate", audience) as results,
+        audience.progress("Evaluating") as show,
     ):
-        terminal.finish_on_ctrl_c(stop := threading.Event())
-        summary = evaluation.run(results, jobs, lambda done: show(done / trials, f"{done:,} trials"), stop)
+        terminal.finish_on_ctrl_c(evaluation.stop)
+        with results:
+            summary = evaluation.run(
+                results, lambda tally: show(tally.trials / evaluation.trials, _remark(tally))
+            )
     if as_json:
         typer.echo(json_text(summary), nl=False)
     else:
-        _print_metrics(summary)
-    terminal.output(stderr=as_json).print(f"Report: {results.folder / 'report.html'}")
+        _tell_metrics(summary, audience)
+    audience.say(f"Report: {results.folder / 'report.html'}")
+    if evaluation.failure:
+        raise QnavError(f"{evaluation.failure} The finished trials are kept. Run it again to have them all.")
     if summary["interrupted"]:
         raise typer.Exit(terminal.INTERRUPTED)
 
 
-def _print_metrics(summary: dict[str, Any]) -> None:
-    from rich.table import Column, Table
+def _remark(tally: "Tally") -> str:
+    return f"{tally.counts['success']:,} of {tally.trials:,} reached the goal"
 
+
+def _tell_metrics(summary: dict[str, Any], audience: terminal.Audience) -> None:
     from qnav.evaluate.wording import metric_lines
 
-    console = terminal.output()
     early = " (stopped early)" if summary["interrupted"] else ""
-    console.print(
-        f"{summary['trials']:,} trials{early} in {summary['arena']}: "
-        f"robot {summary['robot']}, {summary['conditions']} conditions, start {summary['start']}"
+    audience.say(
+        "{counts[success]:,} of {trials:,} trials reached the goal in {arena}".format_map(summary) + early,
+        "bold",
     )
-    metrics = Table("Metric", Column("Value", justify="right"), "95% interval", box=None)
-    for line in metric_lines(summary):
-        metrics.add_row(line.name, line.value, line.interval)
-    console.print(metrics)
+    audience.say(
+        "Robot {robot}, {conditions} conditions, start {start}, backend {backend}".format_map(summary)
+    )
+    for name, value, interval, *_ in [("", "", "95% interval"), *metric_lines(summary)]:
+        audience.say(f"  {name:<16}{value:>11}   {interval}".rstrip())

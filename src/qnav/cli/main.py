@@ -6,15 +6,21 @@ from typing import Annotated
 import typer
 
 from qnav.cli.evaluate import evaluate
-from qnav.cli.terminal import abort_on_ctrl_c, errors
+from qnav.cli.play import play
+from qnav.cli.terminal import Terminal, abort_on_ctrl_c
 from qnav.cli.train import train
+from qnav.cli.world import world
 from qnav.errors import QnavError
+
+_PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command()(train)
 app.command()(evaluate)
+app.command()(world)
+app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
 
 def _show_version(wanted: bool) -> None:
@@ -45,5 +51,5 @@ def main(arguments: list[str] | None = None) -> None:
         message = (
             f"{error.strerror or error}{place}. Check the path, its permissions and the free disk space."
         )
-    errors().print(f"Error: {message}")
+    Terminal(stderr=True).say(f"Error: {message}")
     sys.exit(1)

@@ -1,17 +1,14 @@
-"""What the commands share: consoles, the progress bar, Ctrl-C and the results folder."""
+"""How the commands speak: lines, progress, Ctrl-C and the results folder."""
 
-import enum
 import os
-import re
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,19 +17,63 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 
-
-class Backend(enum.StrEnum):
-    builtin = enum.auto()
+ShowProgress = Callable[[float, str], None]  # takes the share done, and a remark
 
 
-BackendOption = Annotated[Backend, typer.Option(help="The simulator.")]
-JobsOption = Annotated[int | None, typer.Option(help="Cores to use; the result is the same. [default: all]")]
-OutOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Folder for the results. [default: a new one in runs/]")
-]
+class Audience(Protocol):
+    """The terminal, or the Webots window."""
+
+    def say(self, text: str, style: str | None = None) -> None: ...
+
+    def progress(self, title: str) -> AbstractContextManager[ShowProgress]: ...
 
 
-def output(stderr: bool = False) -> "Console":
+class TimeLeft:
+    """Judged from the progress made while it watched, which for a resumed run is not all of it."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def words(self, share: float) -> str:
+        if share and not self._first:
+            self._first = time.monotonic(), share
+        if not self._first or share <= self._first[1]:
+            return "working out the time left"
+        seconds = max(1 - share, 0) * (time.monotonic() - self._first[0]) / (share - self._first[1])
+        if seconds < 90:
+            return f"{seconds:.0f} s left"
+        return f"{seconds / 60:.0f} min left" if seconds < 5_400 else f"{seconds / 3_600:.1f} h left"
+
+
+class Terminal:
+    def __init__(self, stderr: bool = False) -> None:
+        self._console = _console(stderr)
+
+    def say(self, text: str, style: str | None = None) -> None:
+        self._console.print(text, style=style)
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[ShowProgress]:
+        """A bar or, for a log file, a line every tenth."""
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+        console, left, tenths = _console(stderr=True), TimeLeft(), 0
+        columns = TextColumn(title), BarColumn(None), TaskProgressColumn(), TextColumn("{task.description}")
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+            line = bar.add_task("", total=1.0)
+
+            def show(share: float, remark: str) -> None:
+                nonlocal tenths
+                words = ", ".join(filter(None, (left.words(share), remark)))
+                bar.update(line, completed=share, description=words)
+                if not console.is_terminal and tenths < int(10 * share) < 10:
+                    tenths = int(10 * share)
+                    console.print(f"{title} {tenths}0%, {words}")
+
+            yield show
+
+
+def _console(stderr: bool) -> "Console":
     """Users' names and paths print as they are: no markup, and no line breaks within them."""
     from rich.console import Console
 
@@ -40,17 +81,18 @@ def output(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def errors() -> "Console":
-    return output(stderr=True)
+@contextmanager
+def preparing() -> Iterator[None]:
+    with _console(stderr=True).status("Preparing (the first run compiles, which takes a little while)"):
+        yield
 
 
 def abort_on_ctrl_c() -> None:
     """Until there is work to keep. A KeyboardInterrupt would be swallowed, noisily, by the compiler."""
 
     def abort(*_: object) -> None:
-        os.write(
-            2, b"\x1b[?25h\nStopped before any result.\n" if os.isatty(2) else b"Stopped before any result.\n"
-        )
+        show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""
+        os.write(2, show_cursor + b"Stopped before any result.\n")
         os._exit(INTERRUPTED)
 
     signal.signal(signal.SIGINT, abort)
@@ -63,43 +105,16 @@ def finish_on_ctrl_c(stop: threading.Event) -> None:
 
 
 @contextmanager
-def preparing() -> Iterator[None]:
-    with errors().status("Preparing (the first run compiles, which takes a little while)"):
-        yield
+def results_for(out: Path | None, arena_name: str, job: str, audience: Audience) -> Iterator["Results"]:
+    """Results in `out`, or in a new folder in runs/. Afterwards it tells of any that were set aside."""
+    from qnav.files import Results, file_stem, new_folder
 
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
-    """Yields a function that takes the share done and a remark. A log file gets a line every tenth."""
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    console, tenths = errors(), 0
-    columns = (
-        TextColumn(title),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        "{task.description}",
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        line = bar.add_task("", total=1.0)
-
-        def show(share: float, remark: str) -> None:
-            nonlocal tenths
-            bar.update(line, completed=share, description=remark)
-            if not console.is_terminal and tenths < int(10 * share) < 10:
-                tenths = int(10 * share)
-                console.print(f"{title} {tenths}0% {remark}")
-
-        yield show
-
-
-@contextmanager
-def results_in(out: Path | None, *name_parts: str) -> Iterator["Results"]:
-    from qnav.files import Results, new_folder
-
-    stem = re.sub(r"[^\w-]+", "_", "-".join(part[:40] for part in name_parts))
-    with Results(out or new_folder(Path("runs"), stem)) as results:
+    results = Results(out or new_folder(Path("runs"), f"{file_stem(arena_name)}-{job}"))
+    try:
         yield results
+    finally:
+        if out is None:
+            with suppress(OSError):
+                results.folder.rmdir()  # only if a failure left it empty
     if results.set_aside:
-        errors().print(f"The results that were in {results.folder} are now in {results.set_aside}.")
+        audience.say(f"The results that were in {results.folder} are now in {results.set_aside}.")

@@ -1,13 +1,13 @@
 """`qnav train`."""
 
-import enum
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qnav.cli import terminal
+from qnav.cli import options, terminal
+from qnav.errors import QnavError
 
 if TYPE_CHECKING:
     from qnav.learn.course import Score
@@ -15,65 +15,65 @@ if TYPE_CHECKING:
     from qnav.learn.training import Trained, Training
 
 
-class Algo(enum.StrEnum):
-    qlearning = "qlearning"
-    sarsa = "sarsa"
-
-
-class Recipe(enum.StrEnum):
-    best = "best"
-    plain = "plain"
-    classic = "classic"
-
-
 def train(
-    arena: Annotated[
-        str,
-        typer.Argument(
-            metavar="ARENA", help="A .toml file, or no_obstacle, obstacle12, obstacle_hard or kit_room."
-        ),
-    ],
-    algo: Annotated[Algo, typer.Option(case_sensitive=False, help="The update rule.")] = Algo.qlearning,
-    recipe: Annotated[
-        Recipe,
-        typer.Option(case_sensitive=False, help="best refines plain's table; classic is the baseline."),
-    ] = Recipe.best,
-    episodes: Annotated[
-        int | None, typer.Option(help="Of Q-learning or SARSA. [default: 40000; classic 1500]")
-    ] = None,
+    arena: options.ArenaArgument,
+    algo: options.AlgoOption = options.Algo.qlearning,
+    recipe: options.RecipeOption = None,
+    episodes: options.EpisodesOption = None,
     effort: Annotated[float, typer.Option(help="Multiplies the length of best's refinement.")] = 1.0,
-    robot: Annotated[str | None, typer.Option(help="A .toml profile, or kit. [default: benchmark]")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same table.")] = 0,
-    jobs: terminal.JobsOption = None,
-    backend: terminal.BackendOption = terminal.Backend.builtin,
-    out: terminal.OutOption = None,
+    robot: options.RobotOption = None,
+    seed: options.SeedOption = 0,
+    jobs: options.JobsOption = None,
+    backend: options.BackendOption = options.Backend.builtin,
+    from_zeros: options.FromZerosOption = False,
+    watch: options.WatchOption = False,
+    out: options.OutOption = None,
 ) -> None:
     """Train a table for an arena. Ctrl-C keeps the best table so far."""
     with terminal.preparing():
-        from qnav.api import write_training
-        from qnav.learn.monitor import Monitor
-        from qnav.learn.recipes import make_recipe
-        from qnav.learn.training import Training
+        from qnav.api import body_opener, plan_training
         from qnav.task.task import Task
 
         task = Task.load(arena, robot)
-        training = Training(task, make_recipe(recipe.value, algo.value, episodes, effort), seed, jobs)
+        open_body = body_opener(task, backend.value, watch)
+        training = plan_training(
+            task,
+            open_body,
+            algo.value,
+            recipe.value if recipe else None,
+            episodes,
+            effort,
+            from_zeros,
+            seed,
+            jobs,
+        )
+    train_aloud(training, out, terminal.Terminal())
 
-    with (
-        terminal.results_in(out, task.arena.name, "train") as results,
-        terminal.progress_bar("Training") as show,
-    ):
+
+def train_aloud(training: "Training", out: Path | None, audience: terminal.Audience) -> Path:
+    """Train, save and give the verdict. Returns the table's path, or raises if the run ended early."""
+    from qnav.api import run_training
+    from qnav.learn.monitor import Monitor
+
+    name = training.course.task.arena.name
+    with terminal.results_for(out, name, "train", audience) as results, audience.progress("Training") as show:
         monitor = Monitor(lambda share, row: show(share, _remark(row)))
         terminal.finish_on_ctrl_c(monitor.stop)
-        trained = training.run(monitor)
-        table_path = write_training(trained, algo.value, results)
-    _print_verdict(training, trained, table_path)
+        trained, table_path = run_training(training, results, monitor)
+    _give_verdict(training, trained, table_path, audience)
+    if trained.interrupted and trained.checkpoint:
+        folder = shlex.quote(results.folder.as_posix())
+        resume = f"The checkpoint is kept. To go on from it, run the same again with --out {folder}"
+        if trained.failure:
+            raise QnavError(f"{trained.failure} {resume}")
+        audience.say(resume)
     if trained.interrupted:
         raise typer.Exit(terminal.INTERRUPTED)
+    return table_path
 
 
 def _remark(row: "LogRow | None") -> str:
-    return f"greedy success {row.greedy_success:.1%}" if row else ""
+    return f"{row.greedy_success:.1%} success at the last check" if row else ""
 
 
 def _describe(score: "Score") -> str:
@@ -84,11 +84,13 @@ def _describe(score: "Score") -> str:
     return f"{percent(score.success_rate, score.trials)} (95% interval {low} to {high})"
 
 
-def _print_verdict(training: "Training", trained: "Trained", table_path: Path) -> None:
+def _give_verdict(
+    training: "Training", trained: "Trained", table_path: Path, audience: terminal.Audience
+) -> None:
     from qnav.learn.curve import ALGORITHM_NAMES
     from qnav.learn.diagnosis import reasons_for_poor_table
 
-    say, origin, score = terminal.output().print, trained.table.origin, trained.validation
+    say, origin, score = audience.say, trained.table.origin, trained.validation
     ending = "Stopped early, and kept the best table so far," if trained.interrupted else "Trained"
     say(f"{ending} in {origin['seconds']:.1f} s and {origin['steps']:,} simulated actions.")
     say(f"Table: {table_path} (its .json, log and learning curve are beside it)")
@@ -96,12 +98,13 @@ def _print_verdict(training: "Training", trained: "Trained", table_path: Path) -
     if trained.unrefined:
         name = ALGORITHM_NAMES[training.recipe.temporal.algorithm]
         say(f"Plain {name}, before refinement: {_describe(trained.unrefined)}")
-    say(f"Validation success: {_describe(score)} in {score.trials:,} fresh trials", style="bold")
+    where = "" if origin["backend"] == "builtin" else " in the built-in simulator"
+    say(f"Validation success: {_describe(score)} in {score.trials:,} fresh trials{where}", "bold")
     if reasons := reasons_for_poor_table(training, trained):
         collided, timed_out = score.collisions / score.trials, score.timeouts / score.trials
         say(
             f"This table is poor: {collided:.1%} of trials hit a wall, and {timed_out:.1%} time out.",
-            style="bold red",
+            "bold red",
         )
         for reason in reasons:
             say(f"- {reason}")

@@ -1,5 +1,6 @@
 """The trial runner, the same for every body."""
 
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -22,13 +23,19 @@ class Driver(Protocol):
     def act(self, state: int, deterministic: bool = False) -> int: ...
 
 
+class TrialStoppedError(Exception):
+    """The user ended the run in mid-trial, so that trial does not count."""
+
+
 class Trial(NamedTuple):
     row: Rows  # one row of TRIAL
     trace: Rows  # TRACE, from the start to the end
     observations: list[Observation]
 
 
-def run_trial(task: Task, body: Body, driver: Driver, scenario: Scenario) -> Trial:
+def run_trial(
+    task: Task, body: Body, driver: Driver, scenario: Scenario, stop: threading.Event | None = None
+) -> Trial:
     trace = np.zeros(task.max_steps + 1, TRACE)
     driver.reset()
     observations = [body.reset(scenario)]
@@ -44,6 +51,8 @@ def run_trial(task: Task, body: Body, driver: Driver, scenario: Scenario) -> Tri
         note_step(trace, steps, seen, state, NO_ACTION, action)
         if outcome != RUNNING:
             break
+        if stop and stop.is_set():
+            raise TrialStoppedError
         observations.append(body.step(action))
     row = np.zeros(1, TRIAL)
     score_trial(row, 0, trace, steps, outcome, task.robot.step, task.robot.turn)

@@ -49,7 +49,7 @@ class Tally:
     def __init__(self) -> None:
         self.trials = 0
         self.failures: Rows = np.empty(0, TRIAL)  # the first few, for the map
-        self._counts = dict.fromkeys((*OUTCOMES, "loop"), 0)
+        self.counts = dict.fromkeys((*OUTCOMES, "loop"), 0)
         self._means = {
             name: _Mean() for name in ("mean_steps", "path_efficiency", "near_misses", "oscillations")
         }
@@ -57,8 +57,8 @@ class Tally:
     def add(self, trials: Rows) -> None:
         self.trials += len(trials)
         for outcome, name in enumerate(OUTCOMES):
-            self._counts[name] += int(np.count_nonzero(trials["outcome"] == outcome))
-        self._counts["loop"] += int(trials["loop"].sum())
+            self.counts[name] += int(np.count_nonzero(trials["outcome"] == outcome))
+        self.counts["loop"] += int(trials["loop"].sum())
         succeeded = trials["outcome"] == SUCCESS
         self._means["mean_steps"].add(trials["steps"][succeeded])
         self._means["path_efficiency"].add(path_efficiency(trials))
@@ -67,8 +67,8 @@ class Tally:
         self.failures = np.concatenate([self.failures, trials[~succeeded]])[:MAPPED_FAILURES]
 
     def metrics(self) -> dict[str, Any]:
-        metrics: dict[str, Any] = {"trials": self.trials, "counts": dict(self._counts)}
-        for name, count in self._counts.items():
+        metrics: dict[str, Any] = {"trials": self.trials, "counts": dict(self.counts)}
+        for name, count in self.counts.items():
             metrics[f"{name}_rate"] = count / self.trials
             metrics[f"{name}_interval"] = list(wilson_interval(count, self.trials))
         for name, mean in self._means.items():

@@ -23,9 +23,12 @@ def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
         )
     elif recipe.name == "plain":
         usual = make_recipe("plain").temporal.episodes
-        if recipe.temporal.episodes < usual:
+        if (recipe.head_start or recipe.temporal).episodes < usual:
             reasons.append(f"The run was short. Try --episodes {usual} or more.")
-        reasons.append("Many poses share each state, which misleads plain learning. Use --recipe best.")
+        reasons.append(
+            "Many poses share each state, which misleads plain learning. Use --recipe best, "
+            "in the built-in simulator."
+        )
 
     width = 2 * task.radius
     roomy = width + 2 * task.robot.step

@@ -9,7 +9,7 @@ from qnav.learn.course import Score
 
 
 class LogRow(NamedTuple):
-    """A line of the training log. Episodes, steps and seconds count from the start of the run."""
+    """A line of the training log. Learning episodes, all steps, and seconds count from the run's start."""
 
     stage: str
     episodes: int
@@ -37,6 +37,13 @@ class Monitor:
 
     def start_clock(self) -> None:
         self._started = time.perf_counter()
+
+    def resume(self, log: list[LogRow], share_done: float) -> None:
+        """Take over the totals of an earlier part of the run."""
+        self.log = log
+        self._started -= log[-1].seconds
+        self.count(log[-1].episodes, log[-1].steps)
+        self._done = share_done
 
     @property
     def seconds(self) -> float:

@@ -91,7 +91,7 @@ class Population:
         def score(rival: _Grown) -> Score:
             policy = greedy_policy(rival.candidate.preferences, rival.candidate.edges, True)
             result = self._course.score(policy, scenarios, root, trials)
-            self._monitor.count(trials, result.steps)
+            self._monitor.count(0, result.steps)
             return result
 
         scores = list(in_order(score, rivals, self._jobs))

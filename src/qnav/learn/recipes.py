@@ -19,13 +19,14 @@ MAX_EFFORT = 1_000.0
 
 @dataclass(frozen=True)
 class Temporal:
-    """Q-learning or SARSA from zeros. The defaults are the classic recipe."""
+    """A run of Q-learning or SARSA. The defaults are the classic recipe."""
 
     algorithm: Algorithm = "qlearning"
     episodes: int = 1_500
     gamma: float = 0.99
     alpha: tuple[float, float] = (0.1, 0.1)  # at the first episode and the last, falling geometrically
-    epsilon_decay: float = 0.995  # per episode, from 1
+    epsilon: float = 1.0  # in the first episode
+    epsilon_decay: float = 0.995  # per episode
     epsilon_floor: float = 0.05
     anywhere: float = 0.0  # the share of episodes that do not start in the start box
     conditions: dict[Conditions, float] = field(default_factory=lambda: {"nominal": 1.0})
@@ -36,7 +37,7 @@ class Temporal:
         return first * np.power(last / first, episodes / max(self.episodes - 1, 1))
 
     def epsilons(self, episodes: Ints) -> Floats:
-        return np.maximum(np.power(self.epsilon_decay, episodes), self.epsilon_floor)
+        return np.maximum(self.epsilon * np.power(self.epsilon_decay, episodes), self.epsilon_floor)
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,14 @@ class Recipe:
     keep_turning: bool
     temporal: Temporal
     refinement: Refinement | None
+    head_start: Temporal | None = (
+        None  # run first, in the built-in simulator, when `temporal` is on a slow body
+    )
 
     def as_dict(self) -> dict[str, Any]:
         settings = asdict(self)
-        settings["temporal"]["reward"] = self.temporal.reward._asdict()
+        for stage in filter(None, (settings["temporal"], settings["head_start"])):
+            stage["reward"] = stage["reward"]._asdict()
         return settings
 
 
@@ -160,3 +165,17 @@ def make_recipe(
         conditions={"exact": 0.1, "nominal": 0.45, "rough": 0.45},
     )
     return Recipe(name, True, True, temporal, Refinement(effort=effort) if name == "best" else None)
+
+
+def make_body_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> Recipe:
+    """For a slow body, on which `plain` from zeros would take days: by default it only goes on from there."""
+    if recipe.refinement:
+        raise QnavError(
+            "The recipe 'best' needs half a billion actions, which only the built-in simulator can play. "
+            "Use 'plain' here, or train with 'best' there and evaluate here."
+        )
+    if from_zeros or recipe.name == "classic":
+        return recipe
+    algorithm = recipe.temporal.algorithm
+    gently = Temporal(algorithm, episodes or 200, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
+    return replace(recipe, temporal=gently, head_start=make_recipe("plain", algorithm).temporal)

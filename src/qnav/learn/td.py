@@ -1,125 +1,161 @@
-"""Q-learning and SARSA in the built-in simulator, as one compiled loop."""
+"""Q-learning and SARSA: one step of them, and whole episodes in the built-in simulator."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from qnav.jit import loop
+from qnav.jit import loop, rule
 from qnav.learn.course import Course
 from qnav.learn.monitor import Monitor
-from qnav.learn.recipes import Recipe
+from qnav.learn.recipes import Temporal
 from qnav.learn.updates import epsilon_greedy, q_learning_update, sarsa_update
 from qnav.sim.episode import greedy_policy
 from qnav.sim.world import World, move, observe
+from qnav.task.body import Observation
 from qnav.task.rules import NO_ACTION, RUNNING, SUCCESS, Reward, carried_out, ending, is_terminal, reward_for
-from qnav.task.scenario import Scenarios, choice_chance, episode_keys, scenario_for
+from qnav.task.scenario import Scenario, Scenarios, choice_chance, episode_keys, scenario_for
 from qnav.task.state import Floats, Ints, state_of
 from qnav.task.streams import Purpose, root_key
 from qnav.task.table import TABLE_SHAPE
 
 _CHECKS = 50  # of the greedy policy, over a run
 _CHECK_TRIALS = 200
-_LONGEST_BLOCK = 20_000  # episodes between checks, so that Ctrl-C is heard soon
+
+
+class Learner(NamedTuple):
+    q: Floats
+    edges: Floats
+    keep_turning: bool
+    sarsa: bool
+    rewards: Reward
+    gamma: float
+    goal_radius: float
+    max_steps: int
+
+
+class Moment(NamedTuple):
+    """Where an episode stands after an observation. The default is before the first."""
+
+    steps: int = -1
+    outcome: int = RUNNING
+    reward: float = 0.0  # so far
+    goal_distance: float = 0.0
+    state: int = 0
+    asked: int = NO_ACTION
+    action: int = NO_ACTION  # to carry out next
+
+
+@rule
+def learn_from(
+    learner: Learner, scenario: Scenario, last: Moment, seen: Observation, alpha: float, epsilon: float
+) -> Moment:
+    """Update Q with what the last action led to, and choose the next."""
+    q, steps = learner.q, last.steps + 1
+    distance, heading, front, left, right = seen.readings
+    state = state_of(learner.edges, distance, heading, front, left, right)
+    outcome = ending(seen.collided, distance, learner.goal_radius, steps, learner.max_steps)
+    reward = (
+        reward_for(learner.rewards, last.action, last.goal_distance - distance, outcome) if steps else 0.0
+    )
+    # Q-learning updates and then chooses; SARSA needs its choice for the update.
+    if steps and not learner.sarsa:
+        q_learning_update(
+            q, last.state, last.asked, reward, state, is_terminal(outcome), alpha, learner.gamma
+        )
+    asked = epsilon_greedy(q, state, epsilon, choice_chance(scenario, steps))
+    if steps and learner.sarsa:
+        sarsa_update(
+            q, last.state, last.asked, reward, state, asked, is_terminal(outcome), alpha, learner.gamma
+        )
+    action = carried_out(asked, last.action, learner.keep_turning)
+    return Moment(steps, outcome, last.reward + reward, distance, state, asked, action)
 
 
 @loop
 def _learn_episodes(
     world: World,
+    learner: Learner,
     scenarios: Scenarios,
     keys: Ints,
-    q: Floats,
-    edges: Floats,
-    keep_turning: bool,
-    sarsa: bool,
-    rewards: Reward,
-    gamma: float,
     alphas: Floats,
     epsilons: Floats,
+    beginning: Moment,
     outcomes: Ints,
 ) -> tuple[int, float]:
-    """Learn from one episode for each key, and return the number of actions and the reward in all."""
-    all_steps, all_reward = 0, 0.0
+    steps, reward = 0, 0.0
     for episode in range(len(keys)):
-        scenario, alpha, epsilon = scenario_for(scenarios, keys[episode]), alphas[episode], epsilons[episode]
-        pose, collided, steps = scenario.start, False, 0
-        state, asked, action, last_distance = 0, NO_ACTION, NO_ACTION, 0.0
+        scenario = scenario_for(scenarios, keys[episode])
+        now, pose, collided = beginning, scenario.start, False
         while True:
-            distance, heading, front, left, right = observe(world, scenario, steps, pose, collided).readings
-            next_state = state_of(edges, distance, heading, front, left, right)
-            outcome = ending(collided, distance, world.goal_radius, steps, world.max_steps)
-            reward, terminal = (
-                reward_for(rewards, action, last_distance - distance, outcome),
-                is_terminal(outcome),
-            )
-            # Q-learning updates and then chooses; SARSA needs its choice for the update.
-            if steps and not sarsa:
-                q_learning_update(q, state, asked, reward, next_state, terminal, alpha, gamma)
-            next_asked = epsilon_greedy(q, next_state, epsilon, choice_chance(scenario, steps))
-            if steps and sarsa:
-                sarsa_update(q, state, asked, reward, next_state, next_asked, terminal, alpha, gamma)
-            all_reward += reward if steps else 0.0
-            if outcome != RUNNING:
+            seen = observe(world, scenario, now.steps + 1, pose, collided)
+            now = learn_from(learner, scenario, now, seen, alphas[episode], epsilons[episode])
+            if now.outcome != RUNNING:
                 break
-            state, asked, last_distance = next_state, next_asked, distance
-            action = carried_out(asked, action, keep_turning)
-            pose, collided = move(world, scenario, steps, pose, action)
-            steps += 1
-        outcomes[episode] = outcome
-        all_steps += steps
-    return all_steps, all_reward
+            pose, collided = move(world, scenario, now.steps, pose, now.action)
+        outcomes[episode] = now.outcome
+        steps, reward = steps + now.steps, reward + now.reward
+    return steps, reward
 
 
 class TemporalLearner:
     """The first stage of every recipe. It is one chain of updates, so it runs on one core."""
 
-    def __init__(self, course: Course, recipe: Recipe, edges: Floats, seed: int, monitor: Monitor) -> None:
-        self._course, self._recipe, self._edges, self._monitor = course, recipe, edges, monitor
+    longest_block = 20_000  # episodes between checks, so that Ctrl-C is heard soon
+
+    def __init__(
+        self,
+        course: Course,
+        settings: Temporal,
+        edges: Floats,
+        keep_turning: bool,
+        seed: int,
+        monitor: Monitor,
+    ) -> None:
+        self.q, self.episodes_done = np.zeros(TABLE_SHAPE), 0
+        self._course, self._settings, self._monitor = course, settings, monitor
         self._root, self._check_root = root_key(Purpose.TRAINING, seed), root_key(Purpose.SELECTION, seed)
-        self._scenarios = course.scenarios(recipe.temporal.anywhere, recipe.temporal.conditions)
+        self._scenarios = course.scenarios(settings.anywhere, settings.conditions)
         self._check_scenarios = course.scenarios(0.0, {"nominal": 1.0})
-        self.q = np.zeros(TABLE_SHAPE)
+        sarsa, limits = settings.algorithm == "sarsa", (course.task.arena.goal.radius, course.task.max_steps)
+        self._learner = Learner(self.q, edges, keep_turning, sarsa, settings.reward, settings.gamma, *limits)
 
     def train(self, share_of_run: float) -> Floats:
         """Return the last Q-values or, if told to stop, the best that were checked."""
-        settings, monitor = self._recipe.temporal, self._monitor
+        settings = self._settings
         best, best_success = self.q, -1.0
-        block = min(math.ceil(settings.episodes / _CHECKS), _LONGEST_BLOCK)
-        for first in range(0, settings.episodes, block):
-            episodes = np.arange(first, min(first + block, settings.episodes))
-            outcomes, steps, reward = self.learn(episodes)
-            policy = greedy_policy(self.q, self._edges, self._recipe.keep_turning)
-            greedy = self._course.score(policy, self._check_scenarios, self._check_root, _CHECK_TRIALS)
-            share = share_of_run * len(episodes) / settings.episodes
-            monitor.count(len(episodes) + greedy.trials, steps + greedy.steps, share)
-            monitor.note(
-                settings.algorithm,
-                float(np.mean(outcomes == SUCCESS)),
-                greedy,
-                mean_reward=reward / len(episodes),
-                epsilon=float(settings.epsilons(episodes)[-1]),
-                alpha=float(settings.alphas(episodes)[-1]),
-            )
-            if greedy.success_rate >= best_success:
-                best, best_success = self.q.copy(), greedy.success_rate
-            if monitor.stop.is_set():
+        block = min(math.ceil(settings.episodes / _CHECKS), self.longest_block)
+        while self.episodes_done < settings.episodes:
+            episodes = np.arange(self.episodes_done, min(self.episodes_done + block, settings.episodes))
+            outcomes, reward = self.learn(episodes, share_of_run / settings.episodes)
+            if len(outcomes) and (success := self._check(outcomes, reward)) >= best_success:
+                best, best_success = self.q.copy(), success
+            if self._monitor.stop.is_set():
                 return best
         return self.q
 
-    def learn(self, episodes: Ints) -> tuple[Ints, int, float]:
-        """Learn from the episodes of these numbers. Returns their outcomes, actions and reward."""
-        settings, outcomes = self._recipe.temporal, np.empty(len(episodes), np.int64)
+    def learn(self, episodes: Ints, share_each: float = 0.0) -> tuple[Ints, float]:
+        """Learn from the episodes of these numbers. Returns the outcomes of those done, and their reward."""
+        outcomes = np.empty(len(episodes), np.int64)
+        world = self._course.world_for(self._learner.edges)
         steps, reward = _learn_episodes(
-            self._course.world_for(self._edges),
-            self._scenarios,
-            episode_keys([self._root], int(episodes[0]), len(episodes)),
-            self.q,
-            self._edges,
-            self._recipe.keep_turning,
-            settings.algorithm == "sarsa",
-            settings.reward,
-            settings.gamma,
-            settings.alphas(episodes),
-            settings.epsilons(episodes),
-            outcomes,
+            world, self._learner, self._scenarios, *self._plan(episodes), Moment(), outcomes
         )
-        return outcomes, steps, reward
+        self.episodes_done += len(episodes)
+        self._monitor.count(len(episodes), steps, share_each * len(episodes))
+        return outcomes, reward
+
+    def _plan(self, episodes: Ints) -> tuple[Ints, Floats, Floats]:
+        """Each episode's key, alpha and epsilon."""
+        keys = episode_keys([self._root], int(episodes[0]), len(episodes))
+        return keys, self._settings.alphas(episodes), self._settings.epsilons(episodes)
+
+    def _check(self, outcomes: Ints, reward: float) -> float:
+        """Log a block of episodes, and return the greedy policy's success after it."""
+        policy = greedy_policy(self.q, self._learner.edges, self._learner.keep_turning)
+        greedy = self._course.score(policy, self._check_scenarios, self._check_root, _CHECK_TRIALS)
+        _, (alpha,), (epsilon,) = self._plan(np.array([self.episodes_done - 1]))
+        rates = {"mean_reward": reward / len(outcomes), "epsilon": float(epsilon), "alpha": float(alpha)}
+        self._monitor.count(0, greedy.steps)
+        self._monitor.note(self._settings.algorithm, float(np.mean(outcomes == SUCCESS)), greedy, **rates)
+        return greedy.success_rate

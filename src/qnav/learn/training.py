@@ -1,16 +1,20 @@
 """A whole training run, from a task and a recipe to a validated table."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from qnav.errors import BodyError
 from qnav.learn.course import Course, Score
 from qnav.learn.edges import fitted_bins
 from qnav.learn.monitor import LogRow, Monitor
 from qnav.learn.population import Population, planned_actions
-from qnav.learn.recipes import Recipe
+from qnav.learn.recipes import Recipe, Temporal
 from qnav.learn.refine import Candidate
 from qnav.learn.td import TemporalLearner
+from qnav.sim.body import BuiltinBody
 from qnav.sim.episode import greedy_policy
 from qnav.task.state import Bins, Floats
 from qnav.task.streams import Purpose, root_key
@@ -28,15 +32,18 @@ class Trained:
     validation: Score  # greedy, nominal, from the start box, on scenarios that chose nothing
     unrefined: Score | None  # the same before refinement, if there was any
     interrupted: bool
+    checkpoint: Path | None = None
+    failure: BodyError | None = None  # what interrupted it, unless the user did
 
 
 class Training:
     """Making one checks the task and compiles; `run` then does only the work that is timed."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int = 0, jobs: int | None = None) -> None:
-        self.course = Course(replace(task, with_margin=True) if task.robot.margin else task)
         self.recipe, self._seed, self._jobs = recipe, seed, checked_jobs(jobs)
+        self.course = Course(replace(task, with_margin=True) if task.robot.margin else task)
         self._bins = fitted_bins(self.course.task) if recipe.fitted_edges else Bins()
+        self._episode_length = task.usual_max_steps / 3  # a guess, until some have been played
         if (drives := self.course.fewest_steps) > task.max_steps:
             raise task.refusal(
                 f"the robot cannot reach the goal in time. The shortest way takes {drives} drives, and a "
@@ -45,42 +52,49 @@ class Training:
         self._compile()
 
     def _compile(self) -> None:
-        learner = TemporalLearner(self.course, self.recipe, self._bins.edges(), self._seed, Monitor())
+        learner = self._learner_for(self.recipe.temporal, Monitor())
         learner.learn(np.arange(1))
-        self._validate(learner.q, self._bins, Monitor(), trials=1)
+        self._validate(Table(bins=self._bins), Monitor(), trials=1)
         if refinement := self.recipe.refinement:
             phase = replace(refinement.generations[0].phases[0], actions=1)
             scenarios = self.course.scenarios(0.0, refinement.conditions)
             candidate = Candidate.from_q_values(learner.q, self._bins.edges(), 1.0)
             candidate.improve(self.course, scenarios, phase, 0.0, np.random.default_rng(0))
 
-    def run(self, monitor: Monitor | None = None) -> Trained:
-        monitor = monitor or Monitor()
+    def run(self, monitor: Monitor | None = None, folder: Path = Path()) -> Trained:
+        """`folder` is where a run slow enough to need checkpoints keeps them."""
+        monitor, recipe = monitor or Monitor(), self.recipe
         monitor.start_clock()
-        recipe, bins, task = self.recipe, self._bins, self.course.task
-        episode_length = task.usual_max_steps / 3
-        first_share = 1.0
-        if recipe.refinement:
-            first_share /= 1 + planned_actions(recipe.refinement) / (
-                recipe.temporal.episodes * episode_length
-            )
+        q = self._learner_for(recipe.temporal, monitor).train(1 - self._refinement_share())
+        return self._conclude(q, monitor, BuiltinBody.name)
 
-        q = TemporalLearner(self.course, recipe, bins.edges(), self._seed, monitor).train(first_share)
-        table = Table(q, bins, recipe.keep_turning)
-        validation, unrefined = self._validate(q, bins, monitor), None
-        if recipe.refinement and not monitor.stop.is_set():
-            population = Population(self.course, recipe.refinement, self._seed, self._jobs, monitor)
-            best = population.evolve(
-                Candidate.from_q_values(q, bins.edges(), episode_length), 1 - first_share
-            )
+    def _learner_for(self, settings: Temporal, monitor: Monitor) -> TemporalLearner:
+        return TemporalLearner(
+            self.course, settings, self._bins.edges(), self.recipe.keep_turning, self._seed, monitor
+        )
+
+    def _refinement_share(self) -> float:
+        refining = planned_actions(self.recipe.refinement) if self.recipe.refinement else 0
+        return refining / (refining + self.recipe.temporal.episodes * self._episode_length)
+
+    def _definition(self) -> dict[str, Any]:
+        return {**self.course.task.as_dict(), "settings": self.recipe.as_dict(), "seed": self._seed}
+
+    def _conclude(self, q: Floats, monitor: Monitor, backend: str) -> Trained:
+        """Refine the Q-values if the recipe says so, and validate."""
+        table = Table(q, self._bins, self.recipe.keep_turning)
+        validation, unrefined = self._validate(table, monitor), None
+        if self.recipe.refinement and not monitor.stop.is_set():
+            population = Population(self.course, self.recipe.refinement, self._seed, self._jobs, monitor)
+            founder = Candidate.from_q_values(q, self._bins.edges(), self._episode_length)
+            best = population.evolve(founder, self._refinement_share())
             table = Table(best.preferences, Bins.from_edges(best.edges), True, "preferences")
-            validation, unrefined = self._validate(table.values, table.bins, monitor), validation
+            validation, unrefined = self._validate(table, monitor), validation
 
         interrupted = monitor.stop.is_set()
         table.origin = {
-            **task.as_dict(),
-            "settings": recipe.as_dict(),
-            "seed": self._seed,
+            **self._definition(),
+            "backend": backend,
             "steps": monitor.steps,
             "seconds": round(monitor.seconds, 3),
             "interrupted": interrupted,
@@ -88,11 +102,9 @@ class Training:
         }
         return Trained(table, monitor.log, validation, unrefined, interrupted)
 
-    def _validate(
-        self, values: Floats, bins: Bins, monitor: Monitor, trials: int = VALIDATION_TRIALS
-    ) -> Score:
-        policy = greedy_policy(values, bins.edges(), self.recipe.keep_turning)
+    def _validate(self, table: Table, monitor: Monitor, trials: int = VALIDATION_TRIALS) -> Score:
+        policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
         scenarios = self.course.scenarios(0.0, {"nominal": 1.0})
         score = self.course.score(policy, scenarios, root_key(Purpose.VALIDATION, self._seed), trials)
-        monitor.count(trials, score.steps)
+        monitor.count(0, score.steps)
         return score

@@ -20,6 +20,8 @@ def _advance(world: World, scenario: Scenario, steps: int, pose: Pose, action: i
 class BuiltinBody:
     """Its ranges reach the full 2 m."""
 
+    name = "builtin"
+
     def __init__(self, task: Task) -> None:
         self._world = build_world(task)
         example = scenario_for(task.scenarios({"zone": 1}, {"exact": 1}), 0)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from qnav.jit import rule
 from qnav.task.angles import direction, wrap
-from qnav.task.body import Observation, goal_readings
+from qnav.task.body import Observation, commanded_move, sensed
 from qnav.task.faces import FaceGrid, face_grid
 from qnav.task.geometry import CLEAR, Rays, distance_to_contact, ranges, rays_of
 from qnav.task.metrics import NEAR_MISS
-from qnav.task.rules import FORWARD, LEFT, is_turn
-from qnav.task.scenario import Pose, Scenario, move_errors, noisy_ranges
-from qnav.task.state import MAX_RANGE, Readings
+from qnav.task.rules import is_turn
+from qnav.task.scenario import Pose, Scenario
+from qnav.task.state import MAX_RANGE
 from qnav.task.streams import LARGEST_NORMAL
 from qnav.task.task import Task
 
@@ -24,8 +24,7 @@ class World(NamedTuple):
     radius: float
     step: float
     turn: float
-    goal_x: float
-    goal_y: float
+    goal: tuple[float, float]
     goal_radius: float
     max_steps: int
 
@@ -42,7 +41,7 @@ def build_world(task: Task, largest_edge: float = MAX_RANGE) -> World:
         task.radius,
         robot.step,
         robot.turn,
-        *arena.goal.center,
+        arena.goal.center,
         arena.goal.radius,
         task.max_steps,
     )
@@ -51,17 +50,16 @@ def build_world(task: Task, largest_edge: float = MAX_RANGE) -> World:
 @rule
 def move(world: World, scenario: Scenario, step: int, pose: Pose, action: int) -> tuple[Pose, bool]:
     """The pose after an action, and whether it hit a wall. A collision stops the disc where it touches."""
-    drive_factor, veer, turn_factor = move_errors(scenario, step)
+    distance, rotation = commanded_move(scenario, step, action, world.step, world.turn)
     if is_turn(action):
-        turn = world.turn * turn_factor if action == LEFT else -world.turn * turn_factor
-        return Pose(pose.x, pose.y, wrap(wrap(pose.heading + turn))), False
-    cos, sin = direction(wrap(pose.heading + 0.5 * veer))
-    if action != FORWARD:
+        return Pose(pose.x, pose.y, wrap(wrap(pose.heading + rotation))), False
+    cos, sin = direction(wrap(pose.heading + 0.5 * rotation))
+    if distance < 0.0:
         cos, sin = -cos, -sin
-    length = world.step * drive_factor
+    length = abs(distance)
     contact = distance_to_contact(world.touched, pose.x, pose.y, cos, sin, length, world.radius)
     length = min(length, contact)
-    return Pose(pose.x + length * cos, pose.y + length * sin, wrap(pose.heading + veer)), contact < CLEAR
+    return Pose(pose.x + length * cos, pose.y + length * sin, wrap(pose.heading + rotation)), contact < CLEAR
 
 
 @rule
@@ -69,7 +67,4 @@ def observe(world: World, scenario: Scenario, step: int, pose: Pose, collided: b
     """What the robot senses after `step` actions."""
     cos, sin = direction(pose.heading)
     true = ranges(world.seen, world.rays, pose.x, pose.y, cos, sin)
-    front, left, right = noisy_ranges(scenario, step, true)
-    distance, heading = goal_readings(pose, world.goal_x, world.goal_y)
-    readings = Readings(distance, heading, front, left, right)
-    return Observation(pose, readings, min(true[0], true[1], true[2]), collided, False)
+    return sensed(scenario, step, pose, true, world.goal, collided)

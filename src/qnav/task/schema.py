@@ -71,6 +71,8 @@ class Record(BaseModel):
             data = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise QnavError(f"{path} is not valid TOML: {error}.{_quote_line(text, str(error))}") from None
+        if not data:
+            raise QnavError(f"{path} has no settings in it. Was it saved?")
         return cls.parse({"name": path.stem, **data}, path)
 
     @classmethod
@@ -103,15 +105,15 @@ class Record(BaseModel):
         return list(record.model_fields)
 
 
-def read_bytes(path: Path) -> bytes:
+def small_file(path: Path) -> Path:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise QnavError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
-    return path.read_bytes()
+    return path
 
 
 def read_text(path: Path) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return small_file(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise QnavError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 

@@ -19,8 +19,9 @@ from qnav.shipped import locate
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
 from qnav.task.rules import ACTIONS
-from qnav.task.schema import Record, read_bytes, read_text
+from qnav.task.schema import Record, read_text, small_file
 from qnav.task.state import STATES, Bins, Floats, Readings
+from qnav.task.task import Task
 
 FORMAT = 1
 TABLE_SHAPE = (STATES, len(ACTIONS))
@@ -72,6 +73,11 @@ class Table:
         robot = self.origin.get("robot")
         return Robot() if robot is None else Robot.parse(robot, "The robot in the table's .json")
 
+    def suits(self, task: Task) -> bool:
+        """Whether it was trained for this arena and this robot, whatever their names."""
+        pairs = (self.arena, task.arena), (self.robot, task.robot)
+        return all(mine and mine.model_copy(update={"name": its.name}) == its for mine, its in pairs)
+
     @classmethod
     def load(cls, name_or_path: str | Path, bins: Literal["classic"] | None = None) -> Self:
         """Read a .npy with its .json, or a shipped table by its arena's name."""
@@ -81,7 +87,7 @@ class Table:
             raise QnavError(f"{path} only describes a table. Give the .npy file beside it.")
         if bins not in (None, "classic"):
             raise QnavError(f"Unknown bins '{bins}'. The only choice is 'classic'.")
-        data = read_bytes(path)
+        data = small_file(path).read_bytes()
         values = _parse_values(data, path)
         if not companion_path.is_file():
             if bins:

@@ -1,0 +1,73 @@
+"""Options that commands share. The choices are spelt out here so that `--help` imports nothing heavy."""
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Algo(enum.StrEnum):
+    qlearning = "qlearning"
+    sarsa = "sarsa"
+
+
+class Recipe(enum.StrEnum):
+    best = "best"
+    plain = "plain"
+    classic = "classic"
+
+
+class Backend(enum.StrEnum):
+    builtin = "builtin"
+    webots = "webots"
+
+
+class Conditions(enum.StrEnum):
+    exact = "exact"
+    nominal = "nominal"
+    rough = "rough"
+
+
+class Start(enum.StrEnum):
+    zone = "zone"
+    anywhere = "anywhere"
+
+
+class Bins(enum.StrEnum):
+    classic = "classic"
+
+
+def _choice(text: str) -> object:
+    return typer.Option(case_sensitive=False, help=text)
+
+
+ArenaArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="ARENA", help="A .toml file, or no_obstacle, obstacle12, obstacle_hard or kit_room."
+    ),
+]
+RobotOption = Annotated[str | None, typer.Option(help="A .toml profile, or kit. [default: benchmark]")]
+AlgoOption = Annotated[Algo, _choice("The update rule.")]
+RecipeOption = Annotated[
+    Recipe | None,
+    _choice("best refines plain's table; classic is the baseline. [default: best; in Webots plain]"),
+]
+EpisodesOption = Annotated[
+    int | None, typer.Option(help="Of Q-learning or SARSA. [default: 40000; classic 1500; in Webots 200]")
+]
+FromZerosOption = Annotated[
+    bool, typer.Option("--from-zeros", help="In Webots, do not start from the built-in simulator's Q-values.")
+]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same table.")]
+TrialsOption = Annotated[int, typer.Option(help="A longer run begins with the shorter one.")]
+ConditionsOption = Annotated[Conditions, _choice("The noise.")]
+StartOption = Annotated[Start, _choice("The start box, or all the floor.")]
+BinsOption = Annotated[Bins | None, _choice("For a table with no .json.")]
+BackendOption = Annotated[Backend, _choice("The simulator.")]
+WatchOption = Annotated[bool, typer.Option("--watch", help="Show Webots' window, at real speed.")]
+JobsOption = Annotated[int | None, typer.Option(help="Cores to use; the result is the same. [default: all]")]
+OutOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Folder for the results. [default: a new one in runs/]")
+]

@@ -1,0 +1,168 @@
+"""Driving and learning through the real controller, launched by qnav or by pressing Play."""
+
+import contextlib
+import json
+import math
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from scenes import arena_with, exact_scenario
+
+from qnav.api import evaluate
+from qnav.cli.play import arguments_in
+from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.table import Table
+from qnav.task.task import Task
+from qnav.webots import launch
+from qnav.webots.program import find_webots, launch_command
+
+ROOT = Path(__file__).parents[1]
+
+
+def move_sizes(body):
+    """The distance of each drive and the angle of each turn, without noise."""
+    sizes = []
+    for action in FORWARD, BACK, LEFT, RIGHT:
+        body.reset(exact_scenario(0, 0, 0))
+        x, y, heading = body.step(action).pose
+        sizes.append(math.copysign(math.hypot(x, y), x) if action in (FORWARD, BACK) else heading)
+    return sizes
+
+
+@pytest.mark.parametrize(("robot", "step"), [("benchmark", 0.0475), ("kit", 0.075)])
+def test_moves_are_true_and_stay_so_through_a_thousand_resets(simulator, robot, step):
+    task = Task.load(arena_with(size=[1.4, 1.4]), robot)
+    with launch.launched_body(task) as body:
+        fresh = move_sizes(body)
+        assert fresh == pytest.approx([step, -step, 0.76, -0.76], rel=0.03)
+        for number in range(1_000):
+            body.reset(exact_scenario(0.69 - task.robot.radius, 0.3 * math.sin(number), math.cos(number)))
+            assert body.step(FORWARD).collided
+        assert move_sizes(body) == pytest.approx(fresh, rel=0.001)
+
+
+def test_the_shipped_table_under_physics(simulator, qnav):
+    done = qnav("evaluate", "obstacle12", "--backend", "webots", "--trials", 300, "--json", "--out", "out")
+    summary = json.loads(done.stdout)
+    assert (summary["trials"], summary["backend"]) == (300, simulator) and summary["success_rate"] >= 0.97
+    assert ("webots" in (done.stdout + done.stderr).lower()) == (simulator == "Webots")
+
+
+@pytest.mark.parametrize(
+    ("arena", "options"),
+    [("no_obstacle", ["--from-zeros", "--episodes", 1_000]), ("obstacle12", ["--algo", "sarsa"])],
+)
+def test_training_through_the_controller(simulator, qnav, tmp_path, arena, options):
+    assert " left" in qnav("train", arena, "--backend", "webots", *options, "--out", "out").stderr
+    (table,) = (tmp_path / "out").glob("*.npy")
+    assert Table.load(table).origin["backend"] == simulator
+    assert evaluate(table, tmp_path, trials=5_000)["success_rate"] >= 0.9
+
+
+def test_a_long_run_relaunches(simulator, monkeypatch):
+    monkeypatch.setattr(launch, "RESETS_PER_LAUNCH", 3)
+    with launch.launched_body(Task.load("no_obstacle")) as body:
+        first_world = Path(body.link.hello["world"])
+        assert move_sizes(body) == pytest.approx([0.0475, -0.0475, 0.76, -0.76], rel=0.03)
+        assert not first_world.exists() and Path(body.link.hello["world"]).exists()
+
+
+def copy_of_the_checkout(folder, *controller_args):
+    shutil.copytree(ROOT / "controllers", folder / "controllers")
+    world = folder / "worlds" / "obstacle12.wbt"
+    world.parent.mkdir()
+    items = " ".join(f'"{item}"' for item in controller_args)
+    world.write_text(
+        (ROOT / "worlds" / world.name).read_text().replace("controllerArgs [", f"controllerArgs [ {items}")
+    )
+    return world
+
+
+def wait_for(condition, seconds=900):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def playing(world, **environment):
+    """Opens a world and presses Play. Yields a function that reads the console."""
+    console = world.with_suffix(".txt")
+    with console.open("wb") as file:
+        command = [*launch_command(find_webots(), watch=False), world]
+        process = subprocess.Popen(
+            command, stdout=file, stderr=file, env=os.environ | environment, start_new_session=True
+        )
+    try:
+        yield process, console.read_text
+    finally:
+        launch.end_process_tree(process)
+    assert "Traceback" not in console.read_text() and "WARNING: a " not in console.read_text()
+
+
+def play_until(world, *endings, **environment):
+    with playing(world, **environment) as (_, console):
+        wait_for(lambda: any(words in console() for words in (*endings, "Error", "exited")))
+    return console()
+
+
+def test_play_drives_with_the_shipped_table(simulator, tmp_path):
+    said = play_until(copy_of_the_checkout(tmp_path / "my é folder"), "Report: ")
+    summary = json.loads(next(tmp_path.rglob("summary.json")).read_text())
+    assert summary["table"] == "obstacle12.npy" and summary["counts"]["success"] >= 29
+    assert f"{summary['counts']['success']} of 30 trials reached the goal" in said
+    assert simulator == "Webots" or " of 12 reached the goal" in said  # only the stand-in prints its labels
+
+
+def test_play_learns_and_goes_on_after_the_window_is_closed(simulator, tmp_path):
+    world, folder = copy_of_the_checkout(tmp_path, "train"), tmp_path / "runs" / "obstacle12-play"
+    with playing(world) as (process, _):
+        wait_for(lambda: list(folder.glob("checkpoint*")))
+        process.terminate()
+        wait_for((folder / "qlearning_training_log.csv").exists)
+    assert Table.load(folder / "qlearning_qtable.npy").origin["interrupted"]
+
+    said = play_until(world, "Validation success")
+    origin = Table.load(folder / "qlearning_qtable.npy").origin
+    assert (origin["episodes_done"], origin["interrupted"]) == (200, False)
+    assert evaluate(folder / "qlearning_qtable.npy", tmp_path, trials=5_000)["success_rate"] >= 0.9
+    assert simulator == "Webots" or (" s left" in said and "Training 1%" not in said)
+
+
+def test_play_in_a_new_world_trains_a_table_first(simulator, qnav, tmp_path):
+    (tmp_path / "hall.toml").write_text(
+        "size = [1, 0.8]\nstart = {center = [-0.3, 0], size = [0.1, 0.1]}\n"
+        "goal = {center = [0.3, 0], radius = 0.1}"
+    )
+    qnav("world", "hall.toml", "--out", "project")
+    first, again = (play_until(tmp_path / "project" / "worlds" / "hall.wbt", "Report: ") for _ in range(2))
+    assert "No table suits" in first and "No table suits" not in again
+    assert "30 of 30 trials reached the goal in hall" in again
+
+
+def test_play_says_what_to_install(simulator, tmp_path):
+    world = copy_of_the_checkout(tmp_path)
+    (tmp_path / "qnav.py").write_text("raise ImportError")  # hides the package from every Python
+    assert "pip install ." in play_until(world, "reload the world", PATH=os.defpath, HOME=str(tmp_path))
+
+
+def test_play_names_a_bad_argument(simulator, tmp_path):
+    assert "No such command 'trian'" in play_until(copy_of_the_checkout(tmp_path, "trian"))
+
+
+@pytest.mark.parametrize(
+    ("items", "expected"),
+    [
+        ([], ["evaluate"]),
+        ([""], ["evaluate"]),
+        (["--trials", "5"], ["evaluate", "--trials", "5"]),
+        (["Train --out C:\\my runs  --from-zeros "], ["train", "--out", "C:\\my runs", "--from-zeros"]),
+    ],
+)
+def test_controller_args_as_people_type_them(items, expected):
+    assert arguments_in(items) == expected
