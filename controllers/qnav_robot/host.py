@@ -38,10 +38,25 @@ def candidates() -> Iterator[list[str]]:
     yield [sys.executable, "-m", "qnav"]
 
 
+def own_environment() -> dict[str, str]:
+    """Without Webots' own Python and libraries, which could shadow those that qnav was installed with."""
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONHOME"}
+    home = environment.get("WEBOTS_HOME")
+    for key in "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH":
+        if home and key in environment:
+            folders = environment[key].split(os.pathsep)
+            environment[key] = os.pathsep.join(folder for folder in folders if not folder.startswith(home))
+    return environment
+
+
 def start_qnav(arguments: list[str]) -> tuple[subprocess.Popen[str], str]:
     """Returns the process and the address at which it waits. Its errors go to the Webots console."""
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONHOME"}  # the snap's own
-    options: dict[str, Any] = {"cwd": PROJECT, "env": environment, "stdout": subprocess.PIPE, "text": True}
+    options: dict[str, Any] = {
+        "cwd": PROJECT,
+        "env": own_environment(),
+        "stdout": subprocess.PIPE,
+        "text": True,
+    }
     for command in candidates():
         try:
             subprocess.run(
