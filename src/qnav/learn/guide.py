@@ -30,7 +30,9 @@ def build_guide(task: Task, paths: ShortestPaths) -> Guide:
     lengths, free = np.full(xs.shape, np.nan), ~in_wall_at(task, np.stack([xs, ys], axis=-1))
     lengths[free] = paths.lengths(xs[free], ys[free])
     nearest_known = distance_transform_edt(np.isnan(lengths), return_distances=False, return_indices=True)
-    to_go = np.nan_to_num(lengths[tuple(nearest_known)]) / paths.length(*task.arena.start.center)
+    # A start beside the goal must not make the rest of the floor worth many goals.
+    journey = max(paths.length(*task.arena.start.center), math.hypot(width, height) / 2)
+    to_go = np.nan_to_num(lengths[tuple(nearest_known)]) / journey
     return Guide(-width / 2, -height / 2, 1 / spacing, to_go)
 
 

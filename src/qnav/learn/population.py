@@ -25,13 +25,8 @@ class Population:
     def __init__(
         self, course: Course, settings: Refinement, seed: int, jobs: int | None, monitor: Monitor
     ) -> None:
-        self._course, self._settings, self._seed, self._jobs, self._monitor = (
-            course,
-            settings,
-            seed,
-            jobs,
-            monitor,
-        )
+        self._course, self._settings, self._monitor = course, settings, monitor
+        self._seed, self._jobs = seed, jobs
         self._step_cost = settings.timeout_cost / course.task.usual_max_steps
         self._planned = planned_actions(settings)
 
@@ -49,9 +44,8 @@ class Population:
             grow = partial(self._grow, number, generation, parents, share_of_run / self._planned)
             children = list(in_order(grow, range(generation.children), self._jobs))
             ranked, best = self._rank(number, generation, parents + children)
-            self._monitor.note(
-                f"refinement {number}", float(np.mean([c.exploring_success for c in children])), best
-            )
+            exploring_success = float(np.mean([child.exploring_success for child in children]))
+            self._monitor.note(f"refinement {number}", exploring_success, best)
             flawless = best.successes == best.trials
         return ranked[0].candidate
 
@@ -59,12 +53,9 @@ class Population:
         self, number: int, generation: Generation, parents: list[_Grown], share_per_action: float, child: int
     ) -> _Grown:
         rng = np.random.default_rng(root_key(Purpose.TRAINING, self._seed, number, child) % 2**64)
-        parent = parents[child % len(parents)].candidate
-        candidate = (
-            parent.reopened(shaken(parent.edges, generation.shake, rng))
-            if generation.shake
-            else parent.copy()
-        )
+        candidate = parents[child % len(parents)].candidate.copy()
+        if generation.shake:
+            candidate = candidate.reopened(shaken(candidate.edges, generation.shake, rng))
         success = 0.0
         for phase in generation.phases:
             scenarios = self._course.scenarios(phase.anywhere, self._settings.conditions)
@@ -82,9 +73,8 @@ class Population:
         """Best first, by greedy trials on scenarios that all of them share."""
         settings = self._settings
         scenarios = self._course.scenarios(settings.ranking_anywhere, settings.conditions)
-        actions = generation.ranking_actions * (
-            0.1 if self._monitor.stop.is_set() else min(settings.effort, 1)
-        )
+        care = 0.1 if self._monitor.stop.is_set() else min(settings.effort, 1)  # Ctrl-C should not wait long
+        actions = care * generation.ranking_actions
         trials = math.ceil(actions / np.median([rival.candidate.episode_length for rival in rivals]))
         root = root_key(Purpose.SELECTION, self._seed, number)
 

@@ -54,17 +54,12 @@ def _tangent(floor: _Floor, x: float, y: float, radius: float, to: int) -> tuple
 @rule
 def _progress(floor: _Floor, circle: int, cos: float, sin: float) -> float:
     """The angle already turned on an arc where the heading is (cos, sin), or -1 if that is off the arc."""
-    radius, first_x, first_y = (
-        floor.circles[circle, _RADIUS],
-        floor.circles[circle, _FIRST_X],
-        floor.circles[circle, _FIRST_Y],
-    )
+    radius = floor.circles[circle, _RADIUS]
     if radius == 0.0:
         return 0.0
-    along, across = (
-        cos * first_x + sin * first_y,
-        (first_x * sin - first_y * cos) * math.copysign(1.0, radius),
-    )
+    first_x, first_y = floor.circles[circle, _FIRST_X], floor.circles[circle, _FIRST_Y]
+    along = cos * first_x + sin * first_y
+    across = (first_x * sin - first_y * cos) * math.copysign(1.0, radius)
     return bearing(max(along, 0.0), max(across, 0.0)) if min(along, across) > -1e-9 else -1.0
 
 
@@ -72,11 +67,8 @@ def _progress(floor: _Floor, circle: int, cos: float, sin: float) -> float:
 def _is_clear(floor: _Floor, x: float, y: float, cos: float, sin: float, length: float) -> bool:
     done = 0.0
     while done < length:
-        piece = min(_STRIDE, length - done)
-        if (
-            distance_to_contact(floor.grid, x + done * cos, y + done * sin, cos, sin, piece, floor.radius)
-            < CLEAR
-        ):
+        from_x, from_y, piece = x + done * cos, y + done * sin, min(_STRIDE, length - done)
+        if distance_to_contact(floor.grid, from_x, from_y, cos, sin, piece, floor.radius) < CLEAR:
             return False
         done += _STRIDE
     return True
@@ -121,10 +113,9 @@ def _lengths(
                 continue
             total = length
             if circle < arcs:
-                node = first_above(angles, first_node[circle], first_node[circle + 1], entry)
-                if node == first_node[circle + 1] or not _arc_is_clear(
-                    floor.blocked, circle, entry, angles[node]
-                ):
+                end = first_node[circle + 1]
+                node = first_above(angles, first_node[circle], end, entry)
+                if node == end or not _arc_is_clear(floor.blocked, circle, entry, angles[node]):
                     continue
                 total += (angles[node] - entry) * floor.radius + onward[node]
             if total < best and _is_clear(floor, x, y, cos, sin, length):
