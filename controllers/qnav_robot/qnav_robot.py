@@ -16,25 +16,12 @@ from host import QnavMissingError, start_qnav
 from rover import Rover, SimulationEndedError
 
 PROTOCOL = 1
-LABEL_COLOUR = 0x202830
-
-
-def say(supervisor: Supervisor, rover: Rover, label: str, line: str | None) -> None:
-    """Show a label over the 3D view, and a line in the console. Webots shows neither until it steps."""
-    if line is not None:
-        print(line, flush=True)
-    supervisor.setLabel(0, label, 0.01, 0.01, 0.06, LABEL_COLOUR, 0.0, "Arial")
-    rover.tick()
 
 
 def serve(supervisor: Supervisor, rover: Rover, address: str) -> None:
     """Answer requests, a line of JSON each, until qnav hangs up."""
     port, token = address.split(":")
-    commands: dict[str, Callable[..., object]] = {
-        "reset": rover.reset,
-        "move": rover.move,
-        "say": lambda **words: say(supervisor, rover, **words),
-    }
+    commands: dict[str, Callable[..., object]] = {"reset": rover.reset, "move": rover.move, "say": rover.say}
     with socket.create_connection(("127.0.0.1", int(port))) as link, link.makefile("rb") as requests:
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         hello = {
@@ -67,7 +54,7 @@ def run_for_launcher(supervisor: Supervisor, rover: Rover, address: str) -> None
 
 def run_for_user(supervisor: Supervisor, rover: Rover) -> None:
     """Someone pressed Play, so the controller starts qnav."""
-    say(supervisor, rover, "Starting qnav. Its first run compiles, which takes a little while.", None)
+    rover.say("Starting qnav. Its first run compiles, which takes a little while.")
     try:
         process, address = start_qnav(sys.argv[1:])
         try:
@@ -75,9 +62,9 @@ def run_for_user(supervisor: Supervisor, rover: Rover) -> None:
         except ConnectionError:
             print("The link to qnav broke.", flush=True)
         if process.wait():
-            say(supervisor, rover, "qnav stopped early: the console says why.", None)
+            rover.say("qnav stopped early: the console says why.")
     except QnavMissingError as error:
-        say(supervisor, rover, "qnav was not found: see the console.", str(error))
+        rover.say("qnav was not found: see the console.", str(error))
     supervisor.simulationSetMode(Supervisor.SIMULATION_MODE_PAUSE)
     while True:
         rover.tick()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from typing import Any
 
 from controller import Supervisor
@@ -10,6 +11,9 @@ from controller import Supervisor
 HOME = "qnav_home"  # the name of the saved state
 HEAD_TOLERANCE_RAD = 1e-3
 HEAD_PATIENCE_TICKS = 60
+# A reset drops the contacts, so the body dips, and each tick takes back only a fifth of that.
+SETTLING_TICKS = 25
+LABEL_COLOUR = 0x202830
 
 
 class SimulationEndedError(Exception):
@@ -30,6 +34,7 @@ class Rover:
         self._translation = self._node.getField("translation")
         self._rotation = self._node.getField("rotation")
         self._node.saveState(HOME)
+        self._label = ""
         self._look = 0.0
         self._floor_level = math.inf
         self._touched = False
@@ -46,6 +51,19 @@ class Rover:
         if self._supervisor.step(self._tick_ms) == -1:
             raise SimulationEndedError
 
+    def say(self, label: str, line: str | None = None) -> None:
+        """Show a label over the 3D view, and a line in the console. Webots shows neither until it steps."""
+        if line is not None:
+            print(line, flush=True)
+        self._label = label
+        self._show_label()
+        self.tick()
+
+    def _show_label(self) -> None:
+        if self._label:
+            text = textwrap.fill(self._label, 70)
+            self._supervisor.setLabel(0, text, 0.01, 0.01, 0.08, LABEL_COLOUR, 0.0, "Arial")
+
     def reset(self, x: float, y: float, heading: float, look: float, floor_level: float) -> dict[str, Any]:
         """Restore the joints as well as the pose: a robot that is only teleported slowly comes apart."""
         self._node.loadState(HOME)
@@ -54,7 +72,8 @@ class Rover:
         self._node.resetPhysics()
         self._free_wheels()
         self._look, self._floor_level, self._touched = look, floor_level, False
-        for _ in range(3):  # the writes land at the next step, and then the robot settles
+        self._show_label()  # some versions clear it with the state
+        for _ in range(SETTLING_TICKS):
             self.tick()
         return self._observe()
 

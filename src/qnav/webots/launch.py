@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -23,6 +24,8 @@ START_SECONDS = 90.0  # Webots' first start can take a minute
 REPLY_SECONDS = 10.0  # an action takes milliseconds; nothing limits a watched run, which can be paused
 RESETS_PER_LAUNCH = 2_000
 _QUIT_SECONDS = 2.0
+# Webots outlives a controller that fails, and only says so.
+_GAVE_UP = re.compile(r"controller (exited|crashed)|failed to start|<generic> controller instead")
 
 
 def launched_body(task: Task, watch: bool = False, stop: threading.Event | None = None) -> WebotsBody:
@@ -40,10 +43,11 @@ def _launched(task: Task, watch: bool, stop: threading.Event | None) -> Iterator
             world = write_project(task, results)
         listener = stack.enter_context(contextlib.closing(Listener()))
         # Webots takes the controller's Python from the PATH, which may otherwise have none.
+        # On macOS it heeds the PATH only if PWD is set.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         process = subprocess.Popen(
             [*command, str(world)],
-            env={**os.environ, "QNAV_ADDRESS": listener.address, "PATH": path},
+            env={**os.environ, "QNAV_ADDRESS": listener.address, "PATH": path, "PWD": str(Path.cwd())},
             stdin=subprocess.DEVNULL,
             stdout=stack.enter_context((folder / "console.txt").open("wb")),
             stderr=subprocess.STDOUT,
@@ -55,7 +59,7 @@ def _launched(task: Task, watch: bool, stop: threading.Event | None) -> Iterator
             if stop and stop.is_set():
                 raise BodyError("Stopped before the simulator had started.")
             console = (folder / "console.txt").read_text(errors="replace")
-            if process.poll() is not None or "controller exited" in console or time.monotonic() > deadline:
+            if process.poll() is not None or _GAVE_UP.search(console) or time.monotonic() > deadline:
                 last_words = "".join(f"\n  {line[:200]}" for line in console.strip().splitlines()[-6:])
                 raise BodyError(
                     f"{program} did not start the controller. Check that it is R2025a and opens by hand."

@@ -143,7 +143,7 @@ class Supervisor:
         return self._world
 
     def setLabel(self, id, label, x, y, size, color, transparency=0, font="Arial"):
-        print(f"[label] {label}", flush=True)
+        print("[label]", *label.split(), flush=True)
 
     def simulationSetMode(self, mode):
         self._paused = mode == self.SIMULATION_MODE_PAUSE
