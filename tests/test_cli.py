@@ -52,7 +52,7 @@ def test_a_poor_table_is_called_poor_and_the_earlier_one_is_kept(qnav, tmp_path)
     qnav("train", "no_obstacle", "--recipe", "classic", "--out", "out")
     done = qnav("train", "obstacle12", "--recipe", "classic", "--out", "out")
     assert "This table is poor" in done.stdout and "--recipe best" in done.stdout
-    assert "out/earlier-1" in done.stderr
+    assert "out/earlier-1" in done.stdout
     assert Table.load(tmp_path / "out" / "earlier-1" / "qlearning_qtable.npy").arena.name == "no_obstacle"
 
 
