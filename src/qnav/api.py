@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from qnav.errors import QnavError
+from qnav.errors import QnavError, check_choice
 from qnav.evaluation import Evaluation
 from qnav.files import Results, write_csv
 from qnav.learn.monitor import LogRow, Monitor
@@ -77,8 +77,7 @@ def evaluate(
 
 def body_opener(task: Task, backend: Backend, watch: bool) -> OpenBody | None:
     """None for the built-in simulator, whose compiled loops need no body."""
-    if backend not in get_args(Backend):
-        raise QnavError(f"Unknown backend '{backend}'. Use one of: {', '.join(get_args(Backend))}.")
+    check_choice("backend", backend, get_args(Backend))
     if backend == "builtin":
         if watch:
             raise QnavError("Only Webots has a window to watch. Add --backend webots, or leave out --watch.")

@@ -20,7 +20,6 @@ def world(
     ] = None,
 ) -> None:
     """Write a Webots project for an arena and a robot."""
-    from qnav.files import file_stem
     from qnav.task.table import Table
     from qnav.task.task import Task
     from qnav.webots.world import write_project
@@ -32,5 +31,5 @@ def world(
     with terminal.results_for(out, task.arena.name, "world", audience) as results, results:
         path = write_project(task, results)
         if loaded:
-            loaded.write(results, f"worlds/{file_stem(task.arena.name)}")
+            loaded.write(results, f"worlds/{path.stem}")
     audience.say(f"Open {path} in Webots, and press Play.")

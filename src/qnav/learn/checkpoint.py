@@ -20,7 +20,6 @@ class Checkpoint(Record):
     """One file, so that replacing it is atomic. Its log's last row holds the run's totals."""
 
     format: Literal[1] = 1
-    episodes_done: Annotated[int, Field(ge=1)]
     log: Annotated[list[LogRow], Field(min_length=1)]
     q: Annotated[list[_Row], Field(min_length=STATES, max_length=STATES)]
 

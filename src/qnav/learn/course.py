@@ -40,7 +40,7 @@ class Score(NamedTuple):
 
 
 class Course:
-    """Builds worlds and scenarios once, for all threads."""
+    """Builds each world once, for all threads."""
 
     def __init__(self, task: Task) -> None:
         self.task = task

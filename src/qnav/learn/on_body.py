@@ -68,9 +68,7 @@ class BodyLearner(TemporalLearner):
 
     def _check(self, outcomes: Ints, reward: float) -> float:
         success = super()._check(outcomes, reward)
-        Checkpoint(episodes_done=self.episodes_done, log=self._monitor.log, q=self.q.tolist()).save(
-            self._checkpoint
-        )
+        Checkpoint(log=self._monitor.log, q=self.q.tolist()).save(self._checkpoint)
         return success
 
 
@@ -90,8 +88,8 @@ class BodyTraining(Training):
         monitor.start_clock()
         if checkpoint.exists():
             saved = Checkpoint.load(checkpoint)
-            learner.q[:], learner.episodes_done = saved.q, saved.episodes_done
-            monitor.resume(saved.log, saved.episodes_done / recipe.temporal.episodes)
+            learner.q[:], learner.episodes_done = saved.q, saved.log[-1].episodes
+            monitor.resume(saved.log, learner.episodes_done / recipe.temporal.episodes)
         elif recipe.head_start:
             learner.q[:] = self._learner_for(recipe.head_start, earlier := Monitor()).train(1.0)
             monitor.count(0, earlier.steps)

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.errors import QnavError, check_choice
 from qnav.task.robot import Conditions
 from qnav.task.rules import Reward
 from qnav.task.state import Floats, Ints
@@ -141,9 +141,8 @@ def make_recipe(
     episodes: int | None = None,
     effort: float = 1.0,
 ) -> Recipe:
-    for kind, value, choices in ("recipe", name, RecipeName), ("algorithm", algorithm, Algorithm):
-        if value not in get_args(choices):
-            raise QnavError(f"Unknown {kind} '{value}'. Use one of: {', '.join(get_args(choices))}.")
+    check_choice("recipe", name, get_args(RecipeName))
+    check_choice("algorithm", algorithm, get_args(Algorithm))
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise QnavError(f"Episodes must be from 1 to {MAX_EPISODES:,}, not {episodes:,}.")
     if not 0 < effort <= MAX_EFFORT:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from qnav.errors import QnavError
+from qnav.errors import check_choice
 from qnav.shipped import locate
 from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres, radians, share
 
@@ -59,8 +59,7 @@ class Robot(Record):
 
     def noise_in(self, conditions: Conditions) -> Noise:
         """`nominal` is the profile's noise. `rough` adds what it adds for the benchmark robot."""
-        if conditions not in CONDITIONS:
-            raise QnavError(f"Unknown conditions '{conditions}'. Use one of: {', '.join(CONDITIONS)}.")
+        check_choice("conditions", conditions, CONDITIONS)
         if conditions != "rough":
             return self.noise if conditions == "nominal" else _EXACT
         excess = {key: max(0.0, getattr(self.noise, key) - usual) for key, usual in Noise()}

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import shapely
 
-from qnav.errors import QnavError
+from qnav.errors import QnavError, check_choice
 from qnav.task import space
 from qnav.task.arena import MAX_STEPS, Arena, load_arena
 from qnav.task.robot import Conditions, Robot, load_robot
@@ -73,8 +73,7 @@ class Task:
         return len(self._anywhere) > 0
 
     def _start_triangles(self, start: Start) -> Floats:
-        if start not in STARTS:
-            raise QnavError(f"Unknown start '{start}'. Use one of: {', '.join(STARTS)}.")
+        check_choice("start", start, STARTS)
         if start == "zone":
             left, bottom, right, top = self.arena.start.bounds
             return np.array(
