@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "qnav"
-BASE = {"errors", "files", "jit", "shipped", "threads"}
+BASE = {"errors", "files", "jit", "shipped", "threads", "window"}
 MAY_IMPORT = {
     "task": {"task"},
     "sim": {"task", "sim"},
