@@ -3,7 +3,7 @@ BIN := .venv/bin
 ARENAS := no_obstacle obstacle12 obstacle_hard kit_room
 ROBOT = --robot $$([ $$arena = kit_room ] && echo kit || echo benchmark)
 
-.PHONY: demo test benchmark tables worlds test-webots
+.PHONY: demo test benchmark tables worlds firmware test-webots
 
 demo: .venv/has-qnav
 	$(BIN)/qnav train obstacle12 --out runs/demo
@@ -13,7 +13,7 @@ test: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-webots: .venv/has-dev
 	$(BIN)/pytest -m webots
@@ -35,6 +35,10 @@ worlds: .venv/has-qnav
 	  $(BIN)/qnav world $$arena $(ROBOT) --out build/worlds/$$arena; \
 	  cp build/worlds/$$arena/worlds/$$arena.wbt worlds/; \
 	done
+
+# Remakes the firmware's copy of the protocol's constants.
+firmware: .venv/has-qnav
+	$(BIN)/python -m qnav.link.header > firmware/qnav_robot/protocol.h
 
 .venv/has-qnav: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qnav needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'

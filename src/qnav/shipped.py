@@ -1,4 +1,4 @@
-"""Finds the arenas, robot profiles, tables and controller that come with qnav."""
+"""Finds the arenas, robot profiles, tables, controller and firmware that come with qnav."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,0 +1,74 @@
+"""Finds the robot's port. Opening a port can restart a printer or someone's other board, so few are tried."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Literal, NamedTuple
+
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
+
+from qnav.errors import QnavError
+from qnav.link.line import LinkError
+from qnav.link.session import Link
+
+# From the Uno's entry in boards.txt. Clones with a CH340 look the same as many 3D printers, so are not here.
+_UNO_IDS = {(0x2341, 0x0043), (0x2341, 0x0001), (0x2A03, 0x0043), (0x2341, 0x0243), (0x2341, 0x006A)}
+_BLUETOOTH = re.compile(r"/rfcomm\d|HC-?0[56]|linvor|BTHENUM", re.IGNORECASE)
+_INCOMING = "&000000000000_"  # Windows makes two ports for a pairing, and this one has no address
+
+
+class Port(NamedTuple):
+    device: str
+    description: str
+    kind: Literal["bluetooth", "uno", "other"]
+
+    def __str__(self) -> str:
+        return self.device if self.description == "n/a" else f"{self.device} ({self.description})"
+
+
+def _port(found: ListPortInfo) -> Port:
+    if _BLUETOOTH.search(f"{found.device} {found.hwid}") and _INCOMING not in found.hwid:
+        return Port(found.device, found.description, "bluetooth")
+    return Port(found.device, found.description, "uno" if (found.vid, found.pid) in _UNO_IDS else "other")
+
+
+def all_ports() -> list[Port]:
+    return [_port(found) for found in sorted(list_ports.comports())]
+
+
+def _untried(ports: list[Port]) -> str:
+    if not ports:
+        return ""
+    return f" If it is one of these, name it with --port: {', '.join(map(str, ports))}."
+
+
+def connect(stack: ExitStack, port: str | None, baud: int, say: Callable[[str], None]) -> Link:
+    """Greet the robot on `port`, or on the first likely port where one answers. `stack` closes the link."""
+    if port:
+        return stack.enter_context(Link(port, baud))
+    ports = all_ports()
+    for likely in sorted((port for port in ports if port.kind != "other"), key=lambda port: port.kind):
+        say(f"Trying {likely}")
+        try:
+            return stack.enter_context(Link(likely.device, baud))
+        except LinkError as error:
+            say(f"  {error}")
+    others = [port for port in ports if port.kind == "other"]
+    raise LinkError(f"No robot was found. Switch it on and pair it, or plug in its cable.{_untried(others)}")
+
+
+def port_to_flash(port: str | None) -> str:
+    """An upload wipes a board, so it goes only to a port that was named or to the one Uno there is."""
+    ports = all_ports()
+    if port:
+        if _BLUETOOTH.search(port) or any(it.device == port and it.kind == "bluetooth" for it in ports):
+            raise QnavError(f"{port} is a Bluetooth port, which cannot upload. Use the Uno's USB cable.")
+        return port
+    unos = [port for port in ports if port.kind == "uno"]
+    if len(unos) > 1:
+        raise QnavError(f"Several Unos are plugged in: {', '.join(map(str, unos))}. Name one with --port.")
+    if not unos:
+        others = [port for port in ports if port.kind == "other"]
+        raise QnavError(f"No Arduino Uno was found. Plug in its USB cable.{_untried(others)}")
+    return unos[0].device
