@@ -8,6 +8,7 @@ import stand_in
 from hypothesis import settings
 
 from qnav import QnavError
+from qnav.virtual.simavr import missing_for_emulator
 from qnav.webots.program import find_webots
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -38,6 +39,13 @@ def test_data():
     if "QNAV_TEST_DATA" not in os.environ:
         pytest.skip("QNAV_TEST_DATA is not set")
     return Path(os.environ["QNAV_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    """For tests that build the firmware or run it."""
+    if missing := missing_for_emulator():
+        pytest.skip(missing)
 
 
 @pytest.fixture
