@@ -19,6 +19,9 @@ MAY_IMPORT = {
     "learn": {"task", "sim", "learn"},
     "evaluate": {"task", "evaluate"},
     "webots": {"task", "webots"},
+    "link": {"link"},
+    "robot": {"task", "link", "robot"},
+    "virtual": {"task", "link", "virtual"},
 }
 
 

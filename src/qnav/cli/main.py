@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from qnav.cli.evaluate import evaluate
+from qnav.cli.hardware import check, drive, emulate, flash
 from qnav.cli.play import play
 from qnav.cli.terminal import Terminal, abort_on_ctrl_c
 from qnav.cli.train import train
@@ -20,6 +21,10 @@ app = typer.Typer(
 app.command()(train)
 app.command()(evaluate)
 app.command()(world)
+app.command()(flash)
+app.command()(check)
+app.command()(drive)
+app.command()(emulate)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
 

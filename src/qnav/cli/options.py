@@ -67,6 +67,10 @@ StartOption = Annotated[Start, _choice("The start box, or all the floor.")]
 BinsOption = Annotated[Bins | None, _choice("For a table with no .json.")]
 BackendOption = Annotated[Backend, _choice("The simulator.")]
 WatchOption = Annotated[bool, typer.Option("--watch", help="Show Webots' window, at real speed.")]
+PortOption = Annotated[
+    str | None, typer.Option(help="Such as /dev/rfcomm0 or COM5. [default: the likely ports are tried]")
+]
+BaudOption = Annotated[int, typer.Option(help="As in the firmware's config.h.")]
 JobsOption = Annotated[int | None, typer.Option(help="Cores to use; the result is the same. [default: all]")]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for the results. [default: a new one in runs/]")

@@ -98,6 +98,12 @@ def abort_on_ctrl_c() -> None:
     signal.signal(signal.SIGINT, abort)
 
 
+def raise_on_ctrl_c() -> None:
+    """From now on Ctrl-C, or a polite kill, unwinds the stack, so that the motors get their stop."""
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
+
+
 def finish_on_ctrl_c(stop: threading.Event) -> None:
     """From now on Ctrl-C, or a polite kill, asks the work to wind up and keep what it has."""
     for number in signal.SIGINT, signal.SIGTERM:

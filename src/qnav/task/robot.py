@@ -1,9 +1,9 @@
-"""The robot profile: its size, its moves, its range head and its noise."""
+"""The robot profile: its size, its moves, its range head, its noise, and the hardware behind them."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from qnav.errors import check_choice
 from qnav.shipped import locate
@@ -37,6 +37,15 @@ _ROUGH = Noise(
 )
 
 
+class Wiring(Record):
+    """What `qnav check` found to be the other way round."""
+
+    swapped: StrictBool = False
+    left_reversed: StrictBool = False
+    right_reversed: StrictBool = False
+    head_reversed: StrictBool = False
+
+
 class Robot(Record):
     """The defaults are the benchmark robot."""
 
@@ -47,6 +56,8 @@ class Robot(Record):
     margin: Annotated[NonNegative, metres(0.1)] = 0.0
     head: Head = Head()
     noise: Noise = Noise()
+    # No simulator needs these, so tables and worlds do not carry them.
+    wiring: Wiring = Field(default=Wiring(), exclude=True)
 
     @model_validator(mode="after")
     def _head_is_on_the_body(self) -> Self:

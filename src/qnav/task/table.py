@@ -76,7 +76,9 @@ class Table:
     def suits(self, task: Task) -> bool:
         """Whether it was trained for this arena and this robot, whatever their names."""
         pairs = (self.arena, task.arena), (self.robot, task.robot)
-        return all(mine and mine.model_copy(update={"name": its.name}) == its for mine, its in pairs)
+        return all(
+            mine and {**mine.model_dump(), "name": its.name} == its.model_dump() for mine, its in pairs
+        )
 
     @classmethod
     def load(cls, name_or_path: str | Path, bins: Literal["classic"] | None = None) -> Self:

@@ -1,0 +1,1 @@
+"""The physical robot: checking it, calibrating its motors, and running trials on it safely."""

@@ -1,0 +1,35 @@
+"""Adds what was measured to a user's robot profile, and keeps the rest of the file as they wrote it."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from qnav.files import Results
+from qnav.shipped import locate, shipped
+from qnav.task.schema import read_text
+
+DEFAULT_PROFILE = Path("robot.toml")
+
+
+def profile_to_start_from(robot: str | None) -> Path:
+    """The one named, or else robot.toml if it is there, or else the kit."""
+    return locate("robot", robot or (DEFAULT_PROFILE if DEFAULT_PROFILE.is_file() else "kit"))
+
+
+def place_to_save(source: Path, out: Path | None) -> Path:
+    """A user's own profile is updated where it is. A shipped one is copied."""
+    return out or (DEFAULT_PROFILE if source in shipped("robot").values() else source)
+
+
+def save_profile(source: Path, changes: dict[str, Any], target: Path) -> Path | None:
+    """A change of None removes its key. Returns the folder where a file that was in the way now is."""
+    document = tomlkit.parse(read_text(source))
+    for key, value in changes.items():
+        if value is None:
+            document.pop(key, None)
+        else:
+            document[key] = value
+    with Results(target.parent) as results:
+        results.path(target.name).write_text(tomlkit.dumps(document), encoding="utf-8")
+    return results.set_aside
