@@ -1,0 +1,92 @@
+"""rig.json: the lens, where the camera hangs and where the markers are: from pixels to the arena and back."""
+
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import model_validator
+
+from qnav.task.schema import Number
+from qnav.vision.arrays import Floats
+from qnav.vision.layout import Layout
+from qnav.vision.lens import Lens, Matrix, Vector
+from qnav.vision.stored import Stored
+
+FORMAT = 1
+
+_Point = tuple[Number, Number]
+_Outline = tuple[_Point, _Point, _Point, _Point]
+
+
+class Viewpoint(Stored):
+    """A camera in the arena's frame: metres, the origin on the floor at the centre, z up."""
+
+    lens: Lens
+    rotation: Matrix  # from the arena's axes to the camera's
+    position: Vector
+
+    @classmethod
+    def solve(cls, lens: Lens, points: Floats, rays: Floats) -> "Viewpoint":
+        """The camera that best sees three or more `points` along `rays`."""
+        flat, pinhole = np.ascontiguousarray(rays[:, :2]), (np.eye(3), np.zeros(4))
+        _, turn, shift = cv2.solvePnP(points, flat, *pinhole, flags=cv2.SOLVEPNP_SQPNP)
+        converged = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-12)
+        turn, shift = cv2.solvePnPRefineLM(points, flat, *pinhole, turn, shift, converged)
+        rotation = np.asarray(cv2.Rodrigues(turn)[0], float)
+        position = -rotation.T @ shift.ravel()
+        return Viewpoint(lens=lens, rotation=rotation.tolist(), position=position.tolist())
+
+    @property
+    def tilt(self) -> float:
+        """Radians from straight down."""
+        return float(np.arccos(np.clip(-self.rotation[2][2], -1, 1)))
+
+    def project(self, points: ArrayLike) -> Floats:
+        """The pixels (..., 2) at which points (..., 3) appear."""
+        offsets = np.asarray(points, float) - self.position
+        pixels = self.lens.pixels(offsets.reshape(-1, 3) @ np.array(self.rotation).T)
+        return pixels.reshape(*offsets.shape[:-1], 2)
+
+    def locate(self, pixels: ArrayLike, height: float) -> Floats:
+        """The (x, y) at which the rays through pixels (..., 2) cut the level plane at `height`."""
+        pixels = np.asarray(pixels, float)
+        rays = self.lens.rays(pixels) @ np.array(self.rotation)
+        x, y, z = self.position
+        return np.reshape((x, y) + rays[:, :2] * ((height - z) / rays[:, 2:]), pixels.shape)
+
+
+class Rig(Viewpoint):
+    made_by = "qnav calibrate arena"
+
+    format: int = FORMAT
+    layout: Layout
+    # As seen, not as planned: then any three markers put a knocked camera back in the same frame.
+    corner_outlines: tuple[_Outline, _Outline, _Outline, _Outline]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_this_format(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "camera_matrix" in data:
+            raise ValueError("this is a camera's file, not a rig's")
+        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+            raise ValueError(f"it has format {data['format']!r:.20}, and this qnav reads format {FORMAT}")
+        return data
+
+    @model_validator(mode="after")
+    def _looks_down_on_the_markers(self) -> Self:
+        rotation = np.array(self.rotation)
+        if not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3) or np.linalg.det(rotation) < 0:
+            raise ValueError("'rotation' is not a rotation matrix")
+        highest = max(self.layout.corner_height, self.layout.robot_marker_height)
+        if self.position[2] <= highest or self.tilt >= np.pi / 2:
+            raise ValueError(f"the camera does not look down on a marker {highest:g} m high")
+        return self
+
+    @property
+    def corner_points(self) -> Floats:
+        """The corners (4, 4, 3) of markers 1 to 4."""
+        return np.dstack([self.corner_outlines, np.full((4, 4), self.layout.corner_height)])
+
+    def seen_from(self, viewpoint: Viewpoint) -> Self:
+        return self.model_copy(update=dict(viewpoint))

@@ -1,0 +1,29 @@
+"""Records that are kept as JSON files."""
+
+import json
+from pathlib import Path
+from typing import ClassVar, Self
+
+from qnav.errors import QnavError
+from qnav.files import json_text
+from qnav.task.schema import Record, read_text
+
+
+class Stored(Record):
+    made_by: ClassVar[str]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        path, remedy = Path(path).expanduser(), f"`{cls.made_by}` makes the file that is needed."
+        if not path.is_file():
+            raise QnavError(f"'{path}' {'is a folder' if path.is_dir() else 'does not exist'}. {remedy}")
+        try:
+            return cls.parse(json.loads(read_text(path)), path)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise QnavError(f"{path} is not valid JSON: {error}. {remedy}") from None
+        except QnavError as error:
+            raise QnavError(f"{error}\n{remedy}") from None
+
+    def write(self, path: Path) -> None:
+        """Give it a path from `Results`, which makes the write atomic."""
+        path.write_text(json_text(self.model_dump()), encoding="utf-8")

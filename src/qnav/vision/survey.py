@@ -1,0 +1,152 @@
+"""Finds where the camera hangs from the corner markers, and checks that the set-up is the one described."""
+
+import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.errors import QnavError
+from qnav.vision.arrays import Floats, Picture
+from qnav.vision.edges import side_length
+from qnav.vision.layout import CORNER_IDS, CORNER_NAMES, ROBOT_ID, Layout
+from qnav.vision.lens import Lens
+from qnav.vision.markers import SMALL_MARKER_PX, Marker, find_markers, foreign, mirrored, seen_once
+from qnav.vision.rig import Rig, Viewpoint
+
+MAX_PICTURES = 30  # in which to see every corner marker
+_ENOUGH_SIGHTINGS = 5
+_MOVED_PX = 1.0
+_NOTE_MISFIT, _MAX_MISFIT = 0.001, 0.005  # shares of the distance between opposite markers
+_NOTE_SIZE_ERROR, _MAX_SIZE_ERROR = 0.03, 0.08
+
+
+class SurveyError(QnavError):
+    """It carries the last picture, in which the user can look for the cause."""
+
+    def __init__(self, words: str, picture: Picture) -> None:
+        super().__init__(words)
+        self.picture = picture
+
+
+class Survey(NamedTuple):
+    rig: Rig
+    picture: Picture  # one that the rig is true of
+    misfit: float  # metres between a corner marker and its planned place, at the worst
+    notes: list[str]
+
+
+def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> Survey:
+    """From the first few pictures that show the corner markers. The rest are not read."""
+    picture, seen = _gather(pictures, lens)
+    outlines = np.array([np.median(seen[number], axis=0) for number in CORNER_IDS])
+    # Only the centres count, so the scale is the tape measure's and not the printer's.
+    rays = lens.rays(outlines).reshape(4, 4, 3)
+    centres = np.cross(np.cross(rays[:, 0], rays[:, 2]), np.cross(rays[:, 1], rays[:, 3]))
+    centres /= centres[:, 2:]
+    try:
+        _check_order(centres)
+        viewpoint = Viewpoint.solve(lens, layout.corner_centres, centres)
+        located = viewpoint.locate(outlines, layout.corner_height)
+        misfit = float(np.linalg.norm(located.mean(axis=1) - layout.corner_centres[:, :2], axis=1).max())
+        notes = _check_places(misfit, layout) + _check_size(located, layout)
+        rig = Rig.parse(dict(viewpoint, layout=layout, corner_outlines=located.tolist()), "Check the heights")
+    except QnavError as error:
+        raise SurveyError(str(error), picture) from None
+    if (side := side_length(outlines).min()) < SMALL_MARKER_PX:
+        notes.append(f"A marker is only {side:.0f} pixels wide. Larger ones are tracked more surely.")
+    if layout.robot_marker_height < layout.corner_height:
+        notes.append("The robot's marker is below the corner markers. Near a wall it may be hidden.")
+    return Survey(rig, picture, misfit, notes + _robot_notes(rig, seen.get(ROBOT_ID, [])))
+
+
+def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int, list[Floats]]]:
+    seen: dict[int, list[Floats]] = {}
+    last, markers, wrong_size = None, [], None
+    for picture in itertools.islice(pictures, MAX_PICTURES):
+        if words := lens.size_problem(picture):
+            wrong_size = words
+            continue
+        markers = find_markers(picture)
+        single = seen_once(markers)
+        if _camera_moved(seen, single):
+            if seen.keys() >= set(CORNER_IDS):
+                break
+            seen = {}
+        last = picture
+        for number, outline in single.items():
+            seen.setdefault(number, []).append(outline)
+        if all(len(seen.get(number, ())) >= _ENOUGH_SIGHTINGS for number in CORNER_IDS):
+            break
+    if last is None:
+        raise QnavError(wrong_size or "No picture could be read. Use JPEG or PNG pictures, or a video.")
+    if missing := [number for number in CORNER_IDS if number not in seen]:
+        raise SurveyError(_why_missing(missing, last, markers), last)
+    return last, seen
+
+
+def _camera_moved(seen: dict[int, list[Floats]], now: dict[int, Floats]) -> bool:
+    again = now.keys() & seen.keys() & set(CORNER_IDS)
+    return any(np.linalg.norm((now[number] - seen[number][0]).mean(axis=0)) > _MOVED_PX for number in again)
+
+
+def _why_missing(missing: list[int], picture: Picture, markers: list[Marker]) -> str:
+    ids = [marker.id for marker in markers]
+    if twice := [number for number in missing if ids.count(number) > 1]:
+        return f"Corner marker {twice[0]} is seen twice. Take the spare one out of the picture."
+    if len(missing) == len(CORNER_IDS) and (words := mirrored(picture) or foreign(picture)):
+        return words
+    names = ", ".join(f"{number} ({CORNER_NAMES[number]})" for number in missing)
+    return (
+        f"Corner {'markers' if missing[1:] else 'marker'} {names} {'are' if missing[1:] else 'is'} missing. "
+        f"Seen: {', '.join(map(str, sorted(ids))) or 'none'}. Each must be wholly in the picture, level with "
+        "the top of the rim, free of glare, and have a white margin."
+    )
+
+
+def _check_order(centres: Floats) -> None:
+    """Seen from above, the way from each marker to the next always turns left. Pictures have y down."""
+    steps = np.roll(centres, -1, axis=0) - centres
+    if not (np.cross(steps, np.roll(steps, -1, axis=0))[:, 2] < 0).all():
+        raise QnavError(
+            "The corner markers are in the wrong order. Seen from above they run 1, 2, 3, 4 anticlockwise, "
+            "from the arena's bottom left."
+        )
+
+
+def _spacing(layout: Layout) -> str:
+    across, up, _ = layout.corner_centres[2] * 2
+    return f"For {layout.arena}, marker 2 is {across:g} m from marker 1, and marker 4 is {up:g} m from it"
+
+
+def _check_places(misfit: float, layout: Layout) -> list[str]:
+    diagonal = 2 * np.linalg.norm(layout.corner_centres[0, :2])
+    words = f"The corner markers are about {misfit * 1000:.0f} mm out of place. {_spacing(layout)}."
+    if not misfit <= _MAX_MISFIT * diagonal:
+        raise QnavError(f"{words} Measure them and both diagonals, and check --arena and --camera.")
+    return [f"{words} Poses will be as far out."] if misfit > _NOTE_MISFIT * diagonal else []
+
+
+def _check_size(located: Floats, layout: Layout) -> list[str]:
+    """An arena of the right shape but the wrong size shows only in the size of its markers."""
+    size = float(np.median(side_length(located)))
+    error = abs(size / layout.marker_size - 1)
+    words = f"The corner markers look {size:.3f} m wide, not {layout.marker_size:g}. {_spacing(layout)}."
+    if error > _MAX_SIZE_ERROR:
+        raise QnavError(f"{words} Check that, --arena, --corner-offset and --marker-size.")
+    return [f"{words} If so, the print is off scale, which does no harm."] if error > _NOTE_SIZE_ERROR else []
+
+
+def _robot_notes(rig: Rig, outlines: list[Floats]) -> list[str]:
+    """From one printer, the robot's marker looks too large or small only if a height is wrong."""
+    if not outlines:
+        return []
+    layout = rig.layout
+    print_scale = np.median(side_length(np.array(rig.corner_outlines))) / layout.marker_size
+    size = np.median(side_length(rig.locate(outlines, layout.robot_marker_height))) / print_scale
+    if abs(size / layout.robot_marker_size - 1) <= _NOTE_SIZE_ERROR:
+        return []
+    return [
+        f"The robot's marker looks {size:.3f} m wide, not {layout.robot_marker_size:g}, so poses may be "
+        "centimetres out. Check --corner-height, --robot-marker-height and --robot-marker-size."
+    ]

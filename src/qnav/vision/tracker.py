@@ -1,0 +1,148 @@
+"""Turns pictures into poses. It has no clock or thread of its own, and reports only what a picture shows."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.vision.anchor import Anchor
+from qnav.vision.arrays import Floats, Picture
+from qnav.vision.edges import side_length
+from qnav.vision.layout import ROBOT_ID
+from qnav.vision.markers import find_sized
+from qnav.vision.rig import Rig
+from qnav.vision.sighting import Miss, Problem, RobotPose, Sighting
+
+SWEEP_EVERY = 30  # pictures between whole searches, which find a second marker outside the window
+_TWIN_DOUBT_S = 2.0
+_SURPRISE_M_S = 0.3  # by how much the window lets the speed differ from the prediction
+_PREDICTABLE_S = 0.25  # after a longer wait, the last speed says little
+_RESTING_SLACK_SIDES = 1.5
+_SIZE_TOLERANCE = 0.1
+_SHAPE_TOLERANCE = 0.05  # of the side
+_AS_COMPLEX = np.array([1, 1j])
+# The corners of a marker of side 1 that heads along +x, as x + iy, clockwise from its front left.
+_SQUARE = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]) / 2
+
+_NOT_SEEN = Problem(
+    Miss.NOT_SEEN,
+    f"The robot's marker ({ROBOT_ID}) is not seen. Check that it is in view, flat and free of glare.",
+)
+_TWICE = Problem(
+    Miss.SEEN_TWICE, f"The robot's marker ({ROBOT_ID}) is seen twice. Take the spare one out of the picture."
+)
+
+
+class _Trace(NamedTuple):
+    """The marker as last seen, in pixels as x + iy."""
+
+    time: float
+    centre: complex
+    velocity: complex
+    side: float
+
+
+class Tracker:
+    def __init__(self, rig: Rig) -> None:
+        self._anchor = Anchor(rig)
+        self._trace: _Trace | None = None
+        self._since_sweep = 0
+        self._twins: list[Floats] = []
+        self._twins_time = -math.inf
+        size, height = rig.layout.robot_marker_size, rig.layout.robot_marker_height
+        central = [(corner.real * size, corner.imag * size, height) for corner in _SQUARE]
+        self._usual_side = float(side_length(rig.project(central)))
+
+    @property
+    def rig(self) -> Rig:
+        """As corrected for any knock."""
+        return self._anchor.rig
+
+    @property
+    def moved(self) -> float:
+        """How far out, in metres, the rig as calibrated would now put the corner markers."""
+        return self._anchor.moved
+
+    def track(self, picture: Picture, time: float) -> Sighting:
+        """Find the robot, after checking for a knock. `time` is in seconds on any one clock."""
+        found = self._look(picture, time)
+        if isinstance(found, Problem):
+            self._trace = None
+            return Sighting(time, problem=found)
+        return Sighting(time, pose=found)
+
+    def _look(self, picture: Picture, time: float) -> RobotPose | Problem:
+        if words := self.rig.lens.size_problem(picture):
+            return Problem(Miss.WRONG_RESOLUTION, words)
+        if problem := self._anchor.hold(picture):
+            return problem
+        outlines = self._search(picture, time)
+        if not outlines:
+            return _NOT_SEEN
+        if len(outlines) > 1:
+            self._twins, self._twins_time = outlines, time
+            return _TWICE
+        (outline,) = outlines
+        if time - self._twins_time < _TWIN_DOUBT_S and _among(outline, self._twins, 1.0):
+            return _TWICE  # this may be the spare, with the robot hidden for a moment
+        self._follow(outline, time)
+        return self._pose(outline)
+
+    def _search(self, picture: Picture, time: float) -> list[Floats]:
+        near = self._search_window(picture, self._trace, time) if self._trace else []
+        self._since_sweep += 1
+        if near and self._since_sweep < SWEEP_EVERY:
+            return near
+        self._since_sweep, side = 0, self._usual_side
+        anywhere = _find(picture, side, thorough=False) if self._trace else []
+        if not near and not anywhere:
+            anywhere = _find(picture, side, thorough=True)
+        return near + [outline for outline in anywhere if not _among(outline, near, side / 4)]
+
+    def _search_window(self, picture: Picture, trace: _Trace, time: float) -> list[Floats]:
+        elapsed = time - trace.time
+        if not 0 <= elapsed < _PREDICTABLE_S:
+            centre, slack = trace.centre, _RESTING_SLACK_SIDES * trace.side
+        else:
+            travel = trace.velocity * elapsed
+            surprise = _SURPRISE_M_S * elapsed * trace.side / self.rig.layout.robot_marker_size
+            centre, slack = trace.centre + travel, surprise + abs(travel) / 2
+        reach = 8 * math.ceil((trace.side + slack) / 8)  # in steps, so that few detectors are made
+        left, top = max(int(centre.real) - reach, 0), max(int(centre.imag) - reach, 0)
+        window = picture[top : top + 2 * reach, left : left + 2 * reach]
+        if min(window.shape[:2]) < trace.side:
+            return []
+        found = _find(window, trace.side, thorough=False) or _find(window, trace.side, thorough=True)
+        return [outline + np.array([left, top]) for outline in found]
+
+    def _follow(self, outline: Floats, time: float) -> None:
+        corners, last = (outline @ _AS_COMPLEX).tolist(), self._trace
+        centre, side = sum(corners) / 4, abs(corners[0] - corners[2]) / math.sqrt(2)
+        velocity = (centre - last.centre) / (time - last.time) if last and time > last.time else 0j
+        self._trace = _Trace(time, centre, velocity, side)
+
+    def _pose(self, outline: Floats) -> RobotPose | Problem:
+        layout = self.rig.layout
+        corners = self.rig.locate(outline, layout.robot_marker_height) @ _AS_COMPLEX
+        centre = corners.sum() / 4
+        # The best fit of a square: its length is the side, and its angle the heading.
+        fit = np.vdot(_SQUARE, corners - centre) / 2
+        if np.abs(corners - centre - fit * _SQUARE).max() > _SHAPE_TOLERANCE * abs(fit):
+            return _NOT_SEEN  # tipped up, or its outline is partly something else's
+        if abs(abs(fit) / layout.robot_marker_size - 1) > _SIZE_TOLERANCE:
+            return Problem(
+                Miss.OFF_PLANE,
+                f"The robot's marker does not look {layout.robot_marker_size:g} m wide at a height of "
+                f"{layout.robot_marker_height:g} m. Put the robot down, or give `qnav calibrate arena` "
+                "the true --robot-marker-size and --robot-marker-height.",
+            )
+        return RobotPose(float(centre.real), float(centre.imag), cmath.phase(fit))
+
+
+def _find(picture: Picture, side_px: float, thorough: bool) -> list[Floats]:
+    return [marker.outline for marker in find_sized(picture, (ROBOT_ID,), side_px, thorough)]
+
+
+def _among(outline: Floats, others: list[Floats], within_px: float) -> bool:
+    return any(np.abs(outline - other).max() < within_px for other in others)
