@@ -1,0 +1,1 @@
+"""A simulated room, for rehearsing without hardware."""
