@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from qnav.cli.calibrate import calibrate
 from qnav.cli.evaluate import evaluate
 from qnav.cli.play import play
 from qnav.cli.terminal import Terminal, abort_on_ctrl_c
+from qnav.cli.track import track
 from qnav.cli.train import train
 from qnav.cli.world import world
 from qnav.errors import QnavError
@@ -20,6 +22,8 @@ app = typer.Typer(
 app.command()(train)
 app.command()(evaluate)
 app.command()(world)
+app.add_typer(calibrate, name="calibrate")
+app.command()(track)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
 
