@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from qnav.cli.calibrate import calibrate
 from qnav.cli.evaluate import evaluate
 from qnav.cli.hardware import check, drive, emulate, flash
 from qnav.cli.play import play
 from qnav.cli.terminal import Terminal, abort_on_ctrl_c
+from qnav.cli.track import track
 from qnav.cli.train import train
 from qnav.cli.world import world
 from qnav.errors import QnavError
@@ -25,6 +27,8 @@ app.command()(flash)
 app.command()(check)
 app.command()(drive)
 app.command()(emulate)
+app.add_typer(calibrate, name="calibrate")
+app.command()(track)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
 
