@@ -20,8 +20,9 @@ MAY_IMPORT = {
     "evaluate": {"task", "evaluate"},
     "webots": {"task", "webots"},
     "link": {"link"},
-    "robot": {"task", "link", "robot"},
-    "virtual": {"task", "link", "virtual"},
+    "vision": {"task", "vision"},
+    "robot": {"task", "link", "vision", "robot"},
+    "virtual": {"task", "link", "vision", "virtual"},
 }
 
 

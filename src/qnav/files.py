@@ -28,13 +28,18 @@ class Results:
         self.set_aside: Path | None = None
         self._overwrite = overwrite
 
-    def __enter__(self) -> Self:
+    def made(self) -> Path:
+        """The folder, once it exists and is known to take files."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.folder))
+            tempfile.TemporaryFile(dir=self.folder).close()
         except OSError as error:
             reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
             raise QnavError(f"Cannot write in '{self.folder}': {reason}. Choose another folder.") from None
+        return self.folder
+
+    def __enter__(self) -> Self:
+        self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.made()))
         return self
 
     def path(self, name: str | Path) -> Path:

@@ -1,6 +1,5 @@
 """A matplotlib window that a loop keeps redrawing, and that hears keys."""
 
-from types import TracebackType
 from typing import Any, Self
 
 from qnav.errors import QnavError
@@ -55,7 +54,5 @@ class Window:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._close(self.figure)

@@ -8,18 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qnav.cli import terminal
-from qnav.errors import QnavError
+from qnav.cli.options import a_file
 
 if TYPE_CHECKING:
     from qnav.files import Results
 
 _MAX_CAMERA_DIGITS = 2  # OpenCV takes the hundreds for a choice of driver
-
-
-def _a_file(out: Path) -> Path:
-    if out.expanduser().is_dir():
-        raise QnavError(f"'{out}' is a folder. Give --out the name of a file in it.")
-    return out
 
 
 def _metres(text: str) -> object:
@@ -31,7 +25,7 @@ SourceArgument = Annotated[
     typer.Argument(metavar="SOURCE", help="A camera's number, a video, a picture or a folder of pictures."),
 ]
 OutFileOption = Annotated[
-    Path, typer.Option(metavar="FILE", callback=_a_file, help="One that is there moves to earlier-N/.")
+    Path, typer.Option(metavar="FILE", callback=a_file, help="One that is there moves to earlier-N/.")
 ]
 ArenaOption = Annotated[str, typer.Option("--arena", help="A .toml file or a shipped name.")]
 MarkerSizeOption = Annotated[float | None, _metres("The side of the black square. [default: 0.08]")]

@@ -11,6 +11,7 @@ from qnav.errors import QnavError
 if TYPE_CHECKING:
     from qnav.evaluate.tally import Tally
     from qnav.evaluation import Evaluation
+    from qnav.files import Results
 
 DEFAULT_TABLE = "obstacle12"
 
@@ -31,7 +32,7 @@ def evaluate(
     backend: options.BackendOption = options.Backend.builtin,
     watch: options.WatchOption = False,
     out: options.OutOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print summary.json and nothing else.")] = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Run seeded greedy trials of a table, and write a report."""
     audience = terminal.Terminal(stderr=as_json)
@@ -57,25 +58,41 @@ def evaluate_aloud(
     evaluation: "Evaluation", out: Path | None, audience: terminal.Audience, as_json: bool = False
 ) -> None:
     """Run the trials, save and tell the results, and then raise if the run ended early."""
-    from qnav.files import json_text
+    with terminal.results_for(out, evaluation.task.arena.name, "evaluate", audience) as results:
+        summary = run_aloud(evaluation, results, audience, "Evaluating")
+    tell_outcome(evaluation, summary, results, audience, as_json, "Run it again to have them all.")
 
-    with (
-        terminal.results_for(out, evaluation.task.arena.name, "evaluate", audience) as results,
-        audience.progress("Evaluating") as show,
-    ):
+
+def run_aloud(
+    evaluation: "Evaluation", results: "Results", audience: terminal.Audience, title: str
+) -> dict[str, Any]:
+    with audience.progress(title) as show:
         terminal.finish_on_ctrl_c(evaluation.stop)
         with results:
-            summary = evaluation.run(
+            return evaluation.run(
                 results, lambda tally: show(tally.trials / evaluation.trials, _remark(tally))
             )
+
+
+def tell_outcome(
+    evaluation: "Evaluation",
+    summary: dict[str, Any],
+    results: "Results",
+    audience: terminal.Audience,
+    as_json: bool,
+    how_to_finish: str,
+) -> None:
+    from qnav.files import json_text
+
     if as_json:
         typer.echo(json_text(summary), nl=False)
     else:
         _tell_metrics(summary, audience)
     audience.say(f"Report: {results.folder / 'report.html'}")
     if evaluation.failure:
-        raise QnavError(f"{evaluation.failure} The finished trials are kept. Run it again to have them all.")
+        raise QnavError(f"{evaluation.failure} The finished trials are kept. {how_to_finish}")
     if summary["interrupted"]:
+        audience.say(how_to_finish)
         raise typer.Exit(terminal.INTERRUPTED)
 
 

@@ -76,7 +76,10 @@ def check(
     port: options.PortOption = None,
     robot: _ProfileOption = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: your profile itself, or robot.toml]")
+        Path | None,
+        typer.Option(
+            metavar="FILE", callback=options.a_file, help="[default: your profile itself, or robot.toml]"
+        ),
     ] = None,
     baud: options.BaudOption = DEFAULT_BAUD,
 ) -> None:

@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 
 from qnav.cli.calibrate import calibrate
+from qnav.cli.deploy import deploy
+from qnav.cli.doctor import doctor
 from qnav.cli.evaluate import evaluate
 from qnav.cli.hardware import check, drive, emulate, flash
+from qnav.cli.motors import motors
 from qnav.cli.play import play
 from qnav.cli.terminal import Terminal, abort_on_ctrl_c
 from qnav.cli.track import track
@@ -28,7 +31,10 @@ app.command()(check)
 app.command()(drive)
 app.command()(emulate)
 app.add_typer(calibrate, name="calibrate")
+calibrate.command()(motors)
 app.command()(track)
+app.command()(deploy)
+app.command()(doctor)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
 

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from qnav.errors import QnavError
+
 
 class Algo(enum.StrEnum):
     qlearning = "qlearning"
@@ -36,6 +38,12 @@ class Start(enum.StrEnum):
 
 class Bins(enum.StrEnum):
     classic = "classic"
+
+
+def a_file(out: Path | None) -> Path | None:
+    if out and out.expanduser().is_dir():
+        raise QnavError(f"'{out}' is a folder. Give --out the name of a file in it.")
+    return out
 
 
 def _choice(text: str) -> object:
@@ -71,6 +79,16 @@ PortOption = Annotated[
     str | None, typer.Option(help="Such as /dev/rfcomm0 or COM5. [default: the likely ports are tried]")
 ]
 BaudOption = Annotated[int, typer.Option(help="As in the firmware's config.h.")]
+CameraOption = Annotated[int | None, typer.Option(min=0, max=99, metavar="N", help="The camera's number.")]
+RigOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="From `qnav calibrate arena`. [default: rig.json; if virtual, made first]"
+    ),
+]
+VirtualOption = Annotated[bool, typer.Option("--virtual", help="Rehearse with an emulated robot and camera.")]
+VirtualSeedOption = Annotated[int, typer.Option(min=0, help="Which virtual robot and camera.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print summary.json and nothing else.")]
 JobsOption = Annotated[int | None, typer.Option(help="Cores to use; the result is the same. [default: all]")]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for the results. [default: a new one in runs/]")

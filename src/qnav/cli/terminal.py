@@ -111,6 +111,20 @@ def finish_on_ctrl_c(stop: threading.Event) -> None:
 
 
 @contextmanager
+def until_stopped() -> Iterator[None]:
+    """For work on the robot that the user ends before it has any result."""
+    import typer
+
+    from qnav.task.body import TrialStoppedError
+
+    try:
+        yield
+    except TrialStoppedError:
+        Terminal(stderr=True).say("Stopped before any result.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+@contextmanager
 def results_for(out: Path | None, arena_name: str, job: str, audience: Audience) -> Iterator["Results"]:
     """Results in `out`, or in a new folder in runs/. Afterwards it tells of any that were set aside."""
     from qnav.files import Results, file_stem, new_folder

@@ -27,16 +27,17 @@ _LOG_COLUMNS = {
     "path_efficiency": "%.5f",
     **dict.fromkeys(("driven", "shortest", "start_x", "start_y", "start_heading", "end_x", "end_y"), "%.5f"),
 }
-_LOG_LINE = ",".join(_LOG_COLUMNS.values()) + "\n"
 _TRACE_COLUMNS = ("trial", "step", *Pose._fields, *Readings._fields, "state", "action")
 
 
 class Record:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, virtual: bool = False) -> None:
         self.tally = Tally()
         self.traced: dict[int, Trial] = {}
         self._results = results
-        results.path("eval_log.csv").write_text(",".join(_LOG_COLUMNS) + "\n", newline="")
+        self._marks = {"virtual": "1"} if virtual else {}  # last columns, so no rehearsal passes for real
+        self._log_line = ",".join((_LOG_COLUMNS | self._marks).values()) + "\n"
+        results.path("eval_log.csv").write_text(",".join(_LOG_COLUMNS | self._marks) + "\n", newline="")
 
     def add(self, trials: Rows, in_full: Callable[[int], Trial]) -> None:
         """Take the next trials. `in_full` gives one of them, by its number, with its trace."""
@@ -57,7 +58,7 @@ class Record:
         }
         columns = [(derived[name] if name in derived else trials[name]).tolist() for name in _LOG_COLUMNS]
         # One format for a whole line is several times as fast as the csv module, and no cell needs quotes.
-        text = "".join(map(_LOG_LINE.__mod__, zip(*columns, strict=True))).replace("nan", "")
+        text = "".join(map(self._log_line.__mod__, zip(*columns, strict=True))).replace("nan", "")
         with self._results.path("eval_log.csv").open("a", newline="") as log:
             log.write(text)
 
@@ -66,7 +67,7 @@ class Record:
         from qnav.evaluate.report import report_page  # matplotlib is slow to import
 
         summary = {**about, **self.tally.metrics(), "latency_ms": self._latency_ms(driver)}
-        write_csv(self._results.path("traces.csv"), _TRACE_COLUMNS, self._trace_rows())
+        write_csv(self._results.path("traces.csv"), (*_TRACE_COLUMNS, *self._marks), self._trace_rows())
         self._results.path("summary.json").write_text(json_text(summary), encoding="utf-8")
         page = report_page(task, table, summary, self.traced, self.tally.failures)
         self._results.path("report.html").write_text(page, encoding="utf-8")
@@ -77,7 +78,7 @@ class Record:
             states, actions = trial.trace["state"].tolist(), trial.trace["action"].tolist()
             for step, seen in enumerate(trial.observations):
                 action = "" if actions[step] == NO_ACTION else actions[step]
-                yield number, step, *seen.pose, *seen.readings, states[step], action
+                yield number, step, *seen.pose, *seen.readings, states[step], action, *self._marks.values()
 
     def _latency_ms(self, driver: Driver) -> float:
         """From five readings to an action: the median over passes through readings that the trials met."""

@@ -35,6 +35,9 @@ def report_page(
         table=table,
         summary=summary,
         lines=metric_lines(summary),
+        predicted={line.name: line for line in metric_lines(summary["predicted"])}
+        if "predicted" in summary
+        else {},
         route_count=len(unpicked),
         routes=_data_url(routes_picture(task.arena, unpicked)),
         failure_count=len(failures),

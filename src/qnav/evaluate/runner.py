@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qnav.task.body import Body, Observation
+from qnav.task.body import Body, Observation, TrialStoppedError
 from qnav.task.metrics import TRACE, TRIAL, Rows, note_step, score_trial
 from qnav.task.rules import NO_ACTION, RUNNING, STOPPED, ending
 from qnav.task.scenario import Scenario
@@ -21,10 +21,6 @@ class Driver(Protocol):
     def discretize(self, readings: Sequence[float]) -> int: ...
 
     def act(self, state: int, deterministic: bool = False) -> int: ...
-
-
-class TrialStoppedError(Exception):
-    """The user ended the run in mid-trial, so that trial does not count."""
 
 
 class Trial(NamedTuple):

@@ -28,6 +28,20 @@ _MEANS = {
     "near_misses": ("Near misses", "{:.1f}", "actions per trial that end with a range of 0.15 m or less"),
     "oscillations": ("Oscillations", "{:.2f}", "turns per trial that soon undo the turn before"),
 }
+_OTHERS = {
+    "latency_ms": ("Latency", "{:.2g} ms", "from five readings to an action"),
+    "action_seconds": (
+        "Action time",
+        "{:.2f} s",
+        "one move, with its scan and its waits for radio and camera",
+    ),
+    "redone": ("Redone", "{}", "trials begun again because someone moved the robot"),
+    "true_contacts": (
+        "True contacts",
+        "{}",
+        "with anything, by the virtual world's own count, returns included",
+    ),
+}
 
 
 def percent(rate: float, trials: int) -> str:
@@ -46,7 +60,7 @@ def metric_lines(summary: dict[str, Any]) -> list[MetricLine]:
         lines.append(
             MetricLine(name, value, " to ".join(map(style.format, summary[f"{key}_interval"] or ())), meaning)
         )
-    return [
-        *lines,
-        MetricLine("Latency", f"{summary['latency_ms']:.2g} ms", "", "from five readings to an action"),
-    ]
+    for key, (name, style, meaning) in _OTHERS.items():
+        if summary.get(key) is not None:
+            lines.append(MetricLine(name, style.format(summary[key]), "", meaning))
+    return lines

@@ -37,7 +37,7 @@ def all_ports() -> list[Port]:
     return [_port(found) for found in sorted(list_ports.comports())]
 
 
-def _untried(ports: list[Port]) -> str:
+def untried(ports: list[Port]) -> str:
     if not ports:
         return ""
     return f" If it is one of these, name it with --port: {', '.join(map(str, ports))}."
@@ -55,7 +55,7 @@ def connect(stack: ExitStack, port: str | None, baud: int, say: Callable[[str], 
         except LinkError as error:
             say(f"  {error}")
     others = [port for port in ports if port.kind == "other"]
-    raise LinkError(f"No robot was found. Switch it on and pair it, or plug in its cable.{_untried(others)}")
+    raise LinkError(f"No robot was found. Switch it on and pair it, or plug in its cable.{untried(others)}")
 
 
 def port_to_flash(port: str | None) -> str:
@@ -70,5 +70,5 @@ def port_to_flash(port: str | None) -> str:
         raise QnavError(f"Several Unos are plugged in: {', '.join(map(str, unos))}. Name one with --port.")
     if not unos:
         others = [port for port in ports if port.kind == "other"]
-        raise QnavError(f"No Arduino Uno was found. Plug in its USB cable.{_untried(others)}")
+        raise QnavError(f"No Arduino Uno was found. Plug in its USB cable.{untried(others)}")
     return unos[0].device

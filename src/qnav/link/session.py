@@ -4,7 +4,6 @@ import math
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from types import TracebackType
 from typing import NamedTuple, Self, TypeVar
 
 from qnav.errors import QnavError
@@ -56,9 +55,7 @@ class Link:
             raise
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._line.close()
 
     def greet(self, patience_s: float = _REPLY_S) -> Greeting:
@@ -96,9 +93,9 @@ class Link:
             halt,
         )
 
-    def scan(self, look_degrees: int) -> Result:
+    def scan(self, look_degrees: int, halt: Callable[[], bool] | None = None) -> Result:
         """The head ends at the look angle, so scans of alternate sign waste no sweep."""
-        return self._work(lambda: Scan(self._token, self._deadline, look_degrees), _SCAN_S, None)
+        return self._work(lambda: Scan(self._token, self._deadline, look_degrees), _SCAN_S, halt)
 
     def stop(self) -> None:
         """Brake, and call off any move that is still on its way."""

@@ -40,8 +40,8 @@ class Rover:
     def drive_and_scan(self, left: int, right: int, duration_ms: int, halt: Callable[[], bool]) -> Echoes:
         return self._echoes(self.link.move(*self._duties(left, right), duration_ms, self._look, halt))
 
-    def scan(self) -> Echoes:
-        return self._echoes(self.link.scan(self._look))
+    def scan(self, halt: Callable[[], bool] | None = None) -> Echoes:
+        return self._echoes(self.link.scan(self._look, halt))
 
     def _duties(self, left: int, right: int) -> tuple[int, int]:
         left = -left if self.wiring.left_reversed else left

@@ -21,6 +21,14 @@ class Observation(NamedTuple):
     stopped: bool  # a safety stop refused the last move
 
 
+class TrialStoppedError(Exception):
+    """The user ended the run in mid-trial, so that trial does not count."""
+
+
+class TrialVoidError(Exception):
+    """Someone moved the body, so the trial says nothing about the table and is run again."""
+
+
 class Body(Protocol):
     """The built-in simulator, or anything else that trials can run on. A fault raises `BodyError`."""
 

@@ -46,6 +46,44 @@ class Wiring(Record):
     head_reversed: StrictBool = False
 
 
+Duty = Annotated[int, Field(strict=True, ge=1, le=255)]
+
+
+class Wheel(Record):
+    deadband: Annotated[NonNegative, Field(lt=255)]  # the duty under which it does not turn
+    gain: Annotated[Positive, Field(le=0.1)]  # metres a second for each unit of duty above that
+
+
+class Pulse(Record):
+    """What one action asks of the motors. The action says which way each turns."""
+
+    left: Duty
+    right: Duty
+    ms: Annotated[int, Field(strict=True, ge=20, le=1_000)]
+
+
+class Motors(Record):
+    """What `qnav calibrate motors` measured."""
+
+    virtual_seed: int | None = None  # of the virtual robot that was measured, if it was one
+    track: Annotated[Number, Field(ge=0.01), metres(1.0)]  # between the wheels
+    lag_ms: Annotated[Number, Field(ge=-200, le=200)]  # the part of a pulse that gains no ground
+    left_wheel: Wheel
+    right_wheel: Wheel
+    forward: Pulse
+    back: Pulse
+    left: Pulse
+    right: Pulse
+
+    @model_validator(mode="after")
+    def _pulses_move_the_wheels(self) -> Self:
+        for pulse in self.forward, self.back, self.left, self.right:
+            weak = pulse.left <= self.left_wheel.deadband or pulse.right <= self.right_wheel.deadband
+            if weak or pulse.ms <= self.lag_ms:
+                raise ValueError("a pulse is too weak or short to move a wheel. Run `qnav calibrate motors`")
+        return self
+
+
 class Robot(Record):
     """The defaults are the benchmark robot."""
 
@@ -58,6 +96,7 @@ class Robot(Record):
     noise: Noise = Noise()
     # No simulator needs these, so tables and worlds do not carry them.
     wiring: Wiring = Field(default=Wiring(), exclude=True)
+    motors: Motors | None = Field(default=None, exclude=True)
 
     @model_validator(mode="after")
     def _head_is_on_the_body(self) -> Self:

@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -102,6 +103,8 @@ class Record(BaseModel):
         record: Any = cls
         for part in place:
             record = get_args(record)[0] if isinstance(part, int) else record.model_fields[part].annotation
+            if isinstance(record, UnionType):  # an optional section
+                record = get_args(record)[0]
         return list(record.model_fields)
 
 

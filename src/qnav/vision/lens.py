@@ -29,6 +29,7 @@ class Lens(Stored):
     camera_matrix: Matrix
     dist_coeffs: tuple[Number, ...]
     rms_px: NonNegative | None = None
+    virtual_seed: int | None = None  # of the virtual camera that was measured, if it was one
 
     @field_validator("dist_coeffs", mode="before")
     @classmethod

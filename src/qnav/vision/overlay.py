@@ -1,5 +1,7 @@
 """Draws the arena over the camera's picture, where the rig says that it is."""
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,8 @@ from qnav.vision.arrays import Floats, Picture
 from qnav.vision.markers import find_markers
 from qnav.vision.rig import Rig
 
-# Blue, green, red.
+Colour = tuple[int, int, int]  # blue, green, red
+
 _WALL, _FOOT, _START, _GOAL, _MARKER = (
     (255, 220, 0),
     (178, 114, 0),
@@ -24,15 +27,20 @@ def in_colour(picture: Picture) -> Picture:
     return cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture.copy()
 
 
+def draw_path(
+    canvas: Picture, rig: Rig, path: Floats, height: float, colour: Colour, word: str = "", weight: int = 1
+) -> None:
+    """A level line through points (x, y), with a word at its end."""
+    pixels = rig.project(np.column_stack([path, np.full(len(path), height)]))
+    _line(canvas, pixels, colour, weight)
+    _label(canvas, word, pixels[-1], colour)
+
+
 def draw_arena(picture: Picture, rig: Rig, arena: Arena) -> Picture:
     """A copy with the feet and tops of the walls, the start, the goal and the axes."""
     canvas = in_colour(picture)
 
-    def trace(path: Floats, height: float, colour: tuple[int, int, int], word: str = "") -> None:
-        pixels = rig.project(np.column_stack([path, np.full(len(path), height)]))
-        _line(canvas, pixels, colour)
-        _label(canvas, word, pixels[-1], colour)
-
+    trace = functools.partial(draw_path, canvas, rig)
     for height, colour in (0.0, _FOOT), (arena.wall_height, _WALL):
         for box in arena.rim, *arena.walls:
             trace(_round(box), height, colour)
@@ -60,12 +68,14 @@ def _round(box: Box) -> Floats:
     return np.linspace(corners[:-1], corners[1:], 16, axis=1).reshape(-1, 2)
 
 
-def _line(canvas: Picture, pixels: Floats, colour: tuple[int, int, int]) -> None:
+def _line(canvas: Picture, pixels: Floats, colour: Colour, weight: int = 1) -> None:
     fixed = np.rint(np.clip(pixels, -1e5, 1e5) * 2**_SUBPIXEL_BITS).astype(np.int32)
-    cv2.polylines(canvas, [fixed], False, colour, max(1, canvas.shape[1] // 900), cv2.LINE_AA, _SUBPIXEL_BITS)
+    cv2.polylines(
+        canvas, [fixed], False, colour, weight * max(1, canvas.shape[1] // 900), cv2.LINE_AA, _SUBPIXEL_BITS
+    )
 
 
-def _label(canvas: Picture, word: str, pixel: Floats, colour: tuple[int, int, int]) -> None:
+def _label(canvas: Picture, word: str, pixel: Floats, colour: Colour) -> None:
     scale = canvas.shape[1] / 1_900
     x, y = np.clip(pixel + 8 * scale, -1e5, 1e5).astype(int).tolist()
     for ink, shift in ((0, 0, 0), 2), (colour, 0):

@@ -1,0 +1,142 @@
+"""`qnav doctor`: what is installed and plugged in, and the next step for what is not. It opens no device."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from qnav.cli import terminal
+from qnav.errors import QnavError
+
+
+def doctor() -> None:
+    """Show what is installed and plugged in, and the next step for what is not."""
+    from importlib.metadata import version
+
+    say = terminal.Terminal().say
+    say(f"qnav {version('qnav')} on Python {platform.python_version()}, {platform.system()}", "bold")
+    for name, look in _CHECKS.items():
+        try:
+            say(f"  ok       {name}: {look()}")
+        except QnavError as error:
+            say(f"  missing  {name}: {error}".replace("\n", " "))
+    say("Training and evaluating need none of these.")
+
+
+def _webots() -> object:
+    from qnav.webots.program import find_webots
+
+    return find_webots()
+
+
+def _opencv() -> str:
+    try:
+        import cv2
+
+        cv2.aruco.ArucoDetector  # noqa: B018
+    except (ImportError, AttributeError) as error:
+        raise QnavError(
+            f"{error}. Uninstall every opencv package, and install opencv-contrib-python-headless alone."
+        ) from None
+    return cv2.__version__
+
+
+def _window() -> str:
+    from qnav.window import Window
+
+    with Window("qnav doctor", (1, 1)):
+        return "one opens, for the live views"
+
+
+def _firmware_tools() -> str:
+    from qnav.link.toolchain import INSTALL_LINE, toolchain
+
+    if not (found := toolchain()):
+        raise QnavError(f"Use the Arduino IDE, or install arduino-cli, or on Debian: {INSTALL_LINE}")
+    return found
+
+
+def _emulator() -> str:
+    from qnav.virtual.simavr import missing_for_emulator
+
+    if missing := missing_for_emulator():
+        raise QnavError(missing)
+    return "--virtual and `qnav emulate` can run"
+
+
+def _port() -> str:
+    from qnav.link.ports import all_ports, untried
+
+    ports = all_ports()
+    likely = [port for port in ports if port.kind != "other"]
+    if not likely:
+        raise QnavError(f"Plug in the Uno, or pair the HC-06 as docs/hardware.md shows.{untried(ports)}")
+    if sys.platform != "win32" and (
+        shut := [it for it in likely if not os.access(it.device, os.R_OK | os.W_OK)]
+    ):
+        raise QnavError(
+            f"You may not open {shut[0]}. Run `sudo usermod -aG dialout $USER`, and log in again."
+        )
+    return ", ".join(map(str, likely))
+
+
+def _camera() -> str:
+    if sys.platform != "linux":
+        return "not listed on this system; a laptop's own is usually --camera 0, and a plugged-in one 1"
+    # A webcam has a second device for its metadata, whose index is not 0.
+    found = [
+        it
+        for it in Path("/sys/class/video4linux").glob("video*")
+        if (it / "index").read_text().strip() == "0"
+    ]
+    if not found:
+        raise QnavError("Plug in a webcam.")
+    return ", ".join(
+        f"{it.name.removeprefix('video')} ({(it / 'name').read_text().strip()})" for it in sorted(found)
+    )
+
+
+def _real(virtual_seed: int | None, words: str) -> str:
+    if virtual_seed is not None:
+        raise QnavError("It is from --virtual. Calibrate the real one.")
+    return words
+
+
+def _lens() -> str:
+    from qnav.vision.lens import Lens
+
+    lens = Lens.load("camera.json")
+    return _real(lens.virtual_seed, "{} x {}".format(*lens.image_size))
+
+
+def _rig() -> str:
+    from qnav.vision.rig import Rig
+
+    rig = Rig.load("rig.json")
+    return _real(rig.lens.virtual_seed, f"the camera is {rig.position[2]:.2f} m above {rig.layout.arena}")
+
+
+def _profile() -> str:
+    from qnav.robot.profile_file import DEFAULT_PROFILE
+    from qnav.task.robot import load_robot
+
+    if not DEFAULT_PROFILE.is_file():
+        raise QnavError(f"There is no {DEFAULT_PROFILE} here. `qnav check` makes it.")
+    if not (robot := load_robot(DEFAULT_PROFILE)).motors:
+        raise QnavError("Its motors are not calibrated. Run `qnav calibrate motors`.")
+    return _real(robot.motors.virtual_seed, f"{robot.name}, with a margin of {1000 * robot.margin:g} mm")
+
+
+_CHECKS: dict[str, Callable[[], object]] = {
+    "Webots": _webots,
+    "OpenCV": _opencv,
+    "Window": _window,
+    "Firmware tools": _firmware_tools,
+    "Emulator": _emulator,
+    "Robot's port": _port,
+    "Camera": _camera,
+    "Lens calibration": _lens,
+    "Arena calibration": _rig,
+    "Robot profile": _profile,
+}

@@ -1,0 +1,88 @@
+"""Keeps each trial of a slow body on disk as it ends, so that a run that is cut off can go on."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from qnav.errors import QnavError
+from qnav.task.body import Observation
+from qnav.task.scenario import Pose, Scenario
+from qnav.task.state import Readings
+
+FORMAT = 1
+NAME = "unfinished_trials.jsonl"
+
+
+class Replay:
+    """A body that observes again what one trial observed. The runner makes the same trial of it."""
+
+    name = "replay"
+
+    def __init__(self, observations: list[Any]) -> None:
+        self._left = iter(observations)
+
+    def reset(self, scenario: Scenario) -> Observation:
+        return self.step(0)
+
+    def step(self, action: int) -> Observation:
+        pose, readings, *rest = next(self._left)
+        return Observation(Pose(*pose), Readings(*readings), *rest)
+
+
+class Journal:
+    """The first line says what the run is of. Each other line is one trial."""
+
+    def __init__(self, folder: Path, run: dict[str, Any]) -> None:
+        self.path = folder / NAME
+        self.entries: list[dict[str, Any]] = []
+        self._whole_bytes = 0
+        self._heading = json.dumps({"format": FORMAT, **run})
+        self._lock = FileLock(folder / ".run.lock", blocking=False)
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise QnavError(
+                f"Another run is using {self.path.parent}. Give this one another --out."
+            ) from None
+        try:
+            self._read()
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def add(self, entry: dict[str, Any]) -> None:
+        lines = [json.dumps(entry)] if self.entries else [self._heading, json.dumps(entry)]
+        with self.path.open("r+b" if self.entries else "wb") as file:
+            file.seek(self._whole_bytes if self.entries else 0)
+            file.write("".join(f"{line}\n" for line in lines).encode())
+            file.truncate()
+            file.flush()
+            os.fsync(file.fileno())
+            self._whole_bytes = file.tell()
+        self.entries.append(entry)
+
+    def _read(self) -> None:
+        data = self.path.read_bytes() if self.path.exists() else b""
+        self._whole_bytes = data.rfind(b"\n") + 1  # a kill can leave half a line
+        try:
+            heading, *self.entries = [
+                json.loads(line) for line in data[: self._whole_bytes].splitlines()
+            ] or [{}]
+        except ValueError:
+            raise QnavError(f"{self.path} is damaged. Move it away, or give another --out.") from None
+        wanted = json.loads(self._heading)
+        if self.entries and heading != wanted:
+            others = ", ".join(key for key in wanted if heading.get(key) != wanted[key])
+            raise QnavError(
+                f"{self.path.parent} holds an unfinished run with another {others}. Finish that run, or give "
+                "this one another --out."
+            )

@@ -1,0 +1,40 @@
+"""The person at the laptop: what they are told, and the keys with which they halt the robot."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from qnav.task.body import TrialStoppedError
+
+KEYS_HELP = "Any key halts the robot, G lets it go on, and Q ends the run."
+_PAUSED_POLL_S = 0.01
+
+
+@dataclass
+class Attendant:
+    tell: Callable[[str], None]
+    stop: threading.Event = field(default_factory=threading.Event)
+    keyboards: list[Callable[[], list[str]]] = field(default_factory=list)
+    redraw: Callable[[], None] = lambda: None
+    paused: bool = False
+    notice: str | None = None  # why the robot is waiting
+
+    def say(self, notice: str | None) -> None:
+        """Only when it changes."""
+        if notice != self.notice:
+            self.tell(notice or "Going on.")
+        self.notice = notice
+
+    def attend(self) -> None:
+        """Call this often. It raises once the run is to end."""
+        for key in [key for keyboard in self.keyboards for key in keyboard()]:
+            if key in ("q", "escape"):
+                self.stop.set()
+            self.paused = key != "g"
+        if self.stop.is_set():
+            raise TrialStoppedError
+        self.redraw()
+
+    def idle(self) -> None:
+        """In the wall's time, so that a paused virtual robot does not keep a core busy."""
+        self.stop.wait(_PAUSED_POLL_S)

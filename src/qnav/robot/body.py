@@ -1,0 +1,109 @@
+"""The physical robot as a body: the table's actions, under the camera and behind the safety stop."""
+
+import math
+from contextlib import suppress
+
+from qnav.errors import BodyError
+from qnav.robot.gait import Gait, Motion
+from qnav.robot.homing import Homing
+from qnav.robot.pilot import Pilot
+from qnav.task.body import Observation, TrialVoidError, goal_readings
+from qnav.task.rules import LEFT, RIGHT
+from qnav.task.scenario import Pose, Scenario
+from qnav.task.state import Readings
+
+_TOUCHING_M = 0.0005  # a wall stops the body, so the camera sees it at the wall and never in it
+_BLOCKED = 0.3  # of a move
+_BLOCKED_IN_A_ROW = 3
+_WARM_UP = LEFT, RIGHT, LEFT, RIGHT
+_BY_HAND_M = 0.05
+
+
+class PhysicalBody:
+    def __init__(self, name: str, pilot: Pilot, gait: Gait, margin: float, manual: bool = False) -> None:
+        self.name, self._pilot, self._floor, self._gait, self._margin = name, pilot, pilot.floor, gait, margin
+        self._homing = None if manual else Homing(pilot, gait, margin)
+        self._warm = False
+        self._blocked = 0
+        self.target: Pose | None = None  # the start that it is making for
+        self.trail: list[Observation] = []  # of the trial under way
+        self.action: int | None = None  # the one being carried out
+        self.actions, self.action_seconds = 0, 0.0
+
+    def reset(self, scenario: Scenario) -> Observation:
+        self.target, self.trail, self.action = scenario.start, [], None
+        while self.target:
+            with suppress(TrialVoidError):  # between trials, it may be picked up at will
+                self._go_to(scenario.start)
+                self.target = None
+        # What was found on the way may be gone by now. What is still there will be found again.
+        self._floor.finds.clear()
+        self._floor.note_finds(self._pilot.pose, self._pilot.unmapped)
+        return self._observe()
+
+    def step(self, action: int) -> Observation:
+        pilot, began = self._pilot, self._pilot.clock.now()
+        self.action = action
+        while True:
+            pilot.ready()
+            before, command = pilot.pose, self._gait.command(action)
+            if not self._floor.allows(before, command.meant.metres, self._margin):
+                return self._observe(stopped=True)
+            seen = pilot.move(command)
+            # A move that was cut short counts, unless it had hardly begun.
+            if seen or Motion.between(before, pilot.pose).share_of(command.meant) >= _BLOCKED:
+                break
+        self.actions += 1
+        self.action_seconds += pilot.clock.now() - began
+        touched = self._floor.wall_clearance(before[:2], pilot.pose[:2]) <= _TOUCHING_M
+        blocked = bool(seen and seen.share_of(command.meant) < _BLOCKED)
+        self._blocked = self._blocked + 1 if blocked else 0
+        if self._blocked >= _BLOCKED_IN_A_ROW:
+            raise BodyError("The robot does not move when told to. Check its battery, and free its wheels.")
+        if blocked and command.meant.metres:
+            self._floor.note_bump(pilot.pose, backwards=command.meant.metres < 0)
+        elif seen and not touched and not blocked:
+            self._gait.follow(action, seen)
+        return self._observe(collided=touched or blocked)
+
+    def _go_to(self, start: Pose) -> None:
+        if not self._warm:
+            self._pilot.look_round()
+        if not self._homing:
+            self._ask_for(start)
+        if not self._warm:
+            self._warm_up()
+        if self._homing:
+            self._homing.go_to(start)
+
+    def _warm_up(self) -> None:
+        """Turns on the spot show how fast today's battery makes it, before it drives at anything."""
+        for action in _WARM_UP:
+            self._pilot.ready()
+            if self._floor.allows(self._pilot.pose, 0.0, max(2 * self._margin, 0.01)):
+                command = self._gait.command(action)
+                seen = self._pilot.move(command)
+                if seen and seen.share_of(command.meant) < _BLOCKED:
+                    raise BodyError(
+                        "The robot does not turn as it is told. Check the motors' battery, and that the "
+                        "profile is this robot's. If its wires have changed, run `qnav check`."
+                    )
+                if seen:
+                    self._gait.follow(action, seen)
+        self._warm = True
+
+    def _ask_for(self, start: Pose) -> None:
+        request = (
+            f"Put the robot at x {start.x:+.2f} m, y {start.y:+.2f} m, facing "
+            f"{math.degrees(start.heading):+.0f} degrees from +x."
+        )
+        self._pilot.wait_for_person(request)
+        while (miss := math.dist(self._pilot.pose[:2], start[:2])) > _BY_HAND_M:
+            self._pilot.wait_for_person(f"It is {100 * miss:.0f} cm from there. {request}")
+
+    def _observe(self, collided: bool = False, stopped: bool = False) -> Observation:
+        pose = self._pilot.pose
+        ranges = list(map(min, self._floor.mapped_ranges(pose), self._pilot.unmapped))
+        readings = Readings(*goal_readings(pose, *self._floor.arena.goal.center), *ranges)
+        self.trail.append(Observation(pose, readings, min(ranges), collided, stopped))
+        return self.trail[-1]

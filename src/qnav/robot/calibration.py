@@ -1,0 +1,175 @@
+"""Measures the motors under the camera: pivots for each wheel, and then steps and turns, to and fro."""
+
+import math
+import statistics
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.errors import BodyError
+from qnav.link.messages import MAX_DUTY
+from qnav.robot.floor import Point
+from qnav.robot.gait import TYPICAL_LAG_MS, Command, Gait, Motion, planned_motors
+from qnav.robot.pilot import Pilot
+from qnav.task.body import TrialVoidError
+from qnav.task.robot import Motors, Noise, Robot, Wheel
+from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
+
+_PIVOT_MS = 200
+_DUTIES = (*range(35, MAX_DUTY, 20), MAX_DUTY)
+_TURNING_RAD = 0.04  # a pivot under this was within the deadband
+_FAST_ENOUGH_M = 0.06  # of a wheel in one pivot
+_TUNING_ROUNDS, _MEASURING_ROUNDS, _LAG_ROUNDS = 8, 12, 2
+_LAG_SHARE = 0.4
+_LEAST_MARGIN, _POSE_ERROR = 0.005, 0.001
+_MARGIN_SDS = 4
+_CROOKED_RAD = 0.12
+_MISWIRED = "Run `qnav check`, and see that the top edge of the robot's marker points to its front."
+
+
+class Calibration(NamedTuple):
+    motors: Motors
+    noise: Noise
+    margin: float
+
+
+def room_needed(robot: Robot) -> float:
+    """Between the body and the nearest wall, at the start."""
+    return max(1.5 * robot.step, _FAST_ENOUGH_M) + 0.03
+
+
+class Calibrator:
+    def __init__(self, pilot: Pilot, show: Callable[[float, str], None]) -> None:
+        self._pilot, self._robot, self._show = pilot, pilot.floor.robot, show
+
+    def run(self) -> Calibration:
+        pilot, robot = self._pilot, self._robot
+        pilot.look_round()
+        self._home: Point = pilot.pose[:2]
+        if (room := pilot.floor.clearance(self._home)) < room_needed(robot):
+            raise BodyError(
+                f"The robot needs {100 * room_needed(robot):.0f} cm of free floor all round it, and has "
+                f"{100 * max(room, 0):.0f} cm. Put it in the most open part of the arena."
+            )
+        pivots = self._pivots("left", 0.0), self._pivots("right", 0.15)
+        moving = [seen for ladder in pivots for _, seen in ladder]
+        track = 2 * sum(abs(seen.metres) for seen in moving) / sum(abs(seen.radians) for seen in moving)
+        left, right = (_fitted(ladder, track) for ladder in pivots)
+        gait = Gait(robot, planned_motors(robot, left, right, track))
+
+        for number in range(_TUNING_ROUNDS):
+            self._show(0.3 + 0.25 * number / _TUNING_ROUNDS, "trimming")
+            for action in self._round():
+                gait.tune(action, self._act(gait, action), 1 / max(1, number))
+        seen: dict[int, list[Motion]] = {action: [] for action in (FORWARD, BACK, LEFT, RIGHT)}
+        for number in range(_MEASURING_ROUNDS):
+            self._show(0.55 + 0.4 * number / _MEASURING_ROUNDS, "measuring the noise")
+            for action in self._round():
+                seen[action].append(self._act(gait, action))
+        for action, motions in seen.items():
+            gait.tune(action, Motion(*np.mean(motions, axis=0).tolist()), 0.65)
+        motors = gait.motors().model_copy(update={"track": round(track, 4), "lag_ms": self._lag_ms(gait)})
+        return Calibration(motors, *_noise_and_margin(robot, seen))
+
+    def _pivots(self, side: str, progress: float) -> list[tuple[int, Motion]]:
+        """One wheel at rising duties, forth and back, with the other held."""
+        ladder = []
+        sense = -1 if side == "left" else 1  # of the turn, as the wheel goes forward
+        for duty in _DUTIES:
+            self._show(progress + 0.15 * duty / MAX_DUTY, f"the {side} wheel")
+            for way in 1, -1:
+                duties = (way * duty, 0) if side == "left" else (0, way * duty)
+                seen = self._move(Command(*duties, _PIVOT_MS, Motion(way * _FAST_ENOUGH_M / 2, math.pi / 2)))
+                if abs(seen.radians) > _TURNING_RAD:
+                    ladder.append((duty, seen))
+                if (
+                    abs(seen.radians) > 4 * _TURNING_RAD
+                    and min(seen.radians * sense * way, seen.metres * way) < 0
+                ):
+                    raise BodyError(
+                        f"The {side} wheel does not move the robot the way it should. {_MISWIRED}"
+                    )
+            if len(ladder) >= 6 and 2 * abs(seen.metres) > _FAST_ENOUGH_M:
+                break
+        if len({duty for duty, _ in ladder}) < 3:
+            raise BodyError(f"The {side} wheel hardly turns. Charge the battery, and run `qnav check`.")
+        return ladder
+
+    def _round(self) -> tuple[int, ...]:
+        """Drives first towards where it began, so that it keeps to the room that it has."""
+        pose = self._pilot.pose
+        home_is_ahead = Motion.between(pose, pose._replace(x=self._home[0], y=self._home[1])).metres > 0
+        return (FORWARD, BACK, LEFT, RIGHT) if home_is_ahead else (BACK, FORWARD, RIGHT, LEFT)
+
+    def _lag_ms(self, gait: Gait) -> float:
+        """From how far short drives go. Homing needs it, to scale a pulse."""
+        lags = []
+        for action in self._round()[:2] * _LAG_ROUNDS:
+            whole, part = gait.command(action), gait.command(action, _LAG_SHARE)
+            share = self._move(part).share_of(whole.meant)
+            lags.append((part.duration_ms - share * whole.duration_ms) / max(1 - share, 0.1))
+        return round(min(max(statistics.mean(lags), -50.0), 0.5 * whole.duration_ms), 1)
+
+    def _act(self, gait: Gait, action: int) -> Motion:
+        command = gait.command(action)
+        seen = self._move(command)
+        if seen.share_of(command.meant) < 0.3:
+            raise BodyError("The robot is stuck, or its wheels slip. Check the floor and the battery.")
+        return seen
+
+    def _move(self, command: Command) -> Motion:
+        """Again, if it is disturbed."""
+        pilot = self._pilot
+        for _ in range(5):
+            with suppress(TrialVoidError):
+                pilot.ready()
+                if not pilot.floor.allows(pilot.pose, 1.5 * command.meant.metres, 2 * _LEAST_MARGIN):
+                    raise BodyError(
+                        "The robot has come too near something. Give it more room, and start again."
+                    )
+                if seen := pilot.move(command):
+                    return seen
+        raise BodyError(
+            "The robot moves far more than it is told to. Centre its marker between the wheels, and check "
+            "the profile's step."
+        )
+
+
+def _fitted(ladder: list[tuple[int, Motion]], track: float) -> Wheel:
+    speeds = [1000 * abs(seen.radians) * track / (_PIVOT_MS - TYPICAL_LAG_MS) for _, seen in ladder]
+    gain, at_zero = statistics.linear_regression([duty for duty, _ in ladder], speeds)
+    if gain <= 0:
+        raise BodyError("A wheel gets no faster with more power. Take the jumpers off ENA and ENB.")
+    return Wheel(deadband=round(max(-at_zero / gain, 0.0), 1), gain=round(gain, 6))
+
+
+def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]]) -> tuple[Noise, float]:
+    def spread(field: str, turns: bool) -> float:
+        groups = [motions for action, motions in seen.items() if is_turn(action) == turns]
+        return math.sqrt(
+            statistics.mean(statistics.variance(getattr(it, field) for it in each) for each in groups)
+        )
+
+    crab = statistics.mean(math.atan(motion.aside / motion.metres) for motion in seen[FORWARD] + seen[BACK])
+    if abs(crab) > _CROOKED_RAD:
+        raise BodyError(
+            f"The robot drives {math.degrees(abs(crab)):.0f} degrees to the "
+            f"{'left' if crab > 0 else 'right'} of where its marker points. Turn the marker that way."
+        )
+    step_sd, turn_sd = spread("metres", False) / robot.step, spread("radians", True) / robot.turn
+    veer_sd = spread("radians", False)
+    if max(step_sd, turn_sd, veer_sd) > 0.2:
+        raise BodyError(
+            "The robot's moves are too erratic to train for. Check its wheels, caster and battery."
+        )
+    # Following the battery leaves each action a little off for a while, which to a trial is a bias.
+    noise = {"step_sd": step_sd, "turn_sd": turn_sd, "veer_sd": veer_sd, "range_sd": robot.noise.range_sd}
+    noise |= {"step_gain": step_sd / 2, "turn_gain": turn_sd / 2, "veer_bias": veer_sd / 2}
+    # A marker that is off the axle's middle seems to move in a turn, and is as far out in every pose.
+    wander = statistics.mean(math.hypot(it.metres, it.aside) for it in seen[LEFT] + seen[RIGHT]) / robot.turn
+    margin = _POSE_ERROR + wander + robot.step * (_MARGIN_SDS * step_sd + abs(crab))
+    return Noise(**{key: round(value, 4) for key, value in noise.items()}), min(
+        math.ceil(1000 * max(margin, _LEAST_MARGIN)) / 1000, 0.1
+    )

@@ -1,0 +1,90 @@
+"""Drives the robot to the next trial's start."""
+
+import math
+
+from qnav.errors import BodyError
+from qnav.robot.floor import Point
+from qnav.robot.gait import Gait
+from qnav.robot.pilot import PATIENCE_S, Pilot
+from qnav.robot.route import Router
+from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.scenario import Pose
+
+START_M, START_RAD = 0.01, 0.08  # how near to a seeded start is near enough
+
+_LONGEST, _SHORTEST = 2.0, 0.08  # moves, as shares of an action
+_MOVE_DOUBT = 0.15  # of a drive's length, added to the margin: only whole steps are calibrated
+_LEAST_MARGIN = 0.004
+_AIM_RAD = 0.12
+_RETRY_S = 10.0
+_BLOCKED = 0.3  # of a move
+
+
+class Homing:
+    def __init__(self, pilot: Pilot, gait: Gait, margin: float) -> None:
+        self._pilot, self._gait, self._floor = pilot, gait, pilot.floor
+        self._margin = max(margin, pilot.floor.robot.margin, _LEAST_MARGIN)
+        self._router = Router(pilot.floor, self._margin)
+
+    def go_to(self, start: Pose) -> None:
+        pilot = self._pilot
+        give_up_at = pilot.clock.now() + 2 * PATIENCE_S
+        while not self._drive_to(start):
+            problem = "There is no safe way to the start. Clear the floor, or put the robot in the open."
+            if pilot.clock.now() > give_up_at:
+                raise BodyError(problem)
+            pilot.pause(_RETRY_S, problem)
+            self._floor.finds.clear()
+            pilot.look_round()
+
+    def _drive_to(self, start: Pose) -> bool:
+        pilot, robot = self._pilot, self._floor.robot
+        # A start box may lie closer to a wall than the margin lets the robot go.
+        near_enough = START_M + max(0.0, 2 * self._margin - self._floor.wall_clearance(start[:2], start[:2]))
+        for _ in range(round(8 * sum(self._floor.arena.size) / robot.step)):
+            pilot.ready()
+            pose = pilot.pose
+            if math.dist(pose[:2], start[:2]) <= near_enough:
+                if abs(angle := math.remainder(start.heading - pose.heading, math.tau)) <= START_RAD:
+                    return True
+                if self._turn(angle):
+                    continue
+            aim = self._router.aim(pose[:2], start[:2])
+            if not aim or not self._make_for(aim):
+                return False
+        return False
+
+    def _make_for(self, aim: Point) -> bool:
+        pose, step = self._pilot.pose, self._floor.robot.step
+        metres = math.dist(pose[:2], aim)
+        angle = math.remainder(math.atan2(aim[1] - pose.y, aim[0] - pose.x) - pose.heading, math.tau)
+        if metres < step and abs(angle) > math.pi / 2:  # it backs up only a little, having no sonar behind
+            metres, angle = -metres, math.remainder(angle + math.pi, math.tau)
+        if abs(angle) <= max(_AIM_RAD, START_M / 2 / max(abs(metres), 1e-9)) and self._drive(metres):
+            return True
+        if abs(angle) > _AIM_RAD / 3 and self._turn(angle):
+            return True
+        # Too near something to turn: get clear of it.
+        return self._drive(-step / 2) or self._drive(step / 2)
+
+    def _turn(self, angle: float) -> bool:
+        if not self._floor.allows(self._pilot.pose, 0.0, self._margin):
+            return False
+        share = min(max(abs(angle) / self._floor.robot.turn, _SHORTEST), _LONGEST)
+        self._pilot.move(self._gait.command(LEFT if angle > 0 else RIGHT, share))
+        return True
+
+    def _drive(self, metres: float) -> bool:
+        """As much of it as is safe."""
+        pilot, action = self._pilot, FORWARD if metres > 0 else BACK
+        share = min(max(abs(metres) / self._floor.robot.step, _SHORTEST), _LONGEST)
+        while share >= _SHORTEST:
+            command = self._gait.command(action, share)
+            doubt = _MOVE_DOUBT * command.meant.metres
+            if self._floor.allows(pilot.pose, command.meant.metres + doubt, self._margin + abs(doubt) / 3):
+                seen = pilot.move(command)
+                if seen and share >= 0.5 and seen.share_of(command.meant) < _BLOCKED:
+                    self._floor.note_bump(pilot.pose, backwards=metres < 0)
+                return True
+            share /= 2
+        return False

@@ -1,0 +1,280 @@
+"""The physical body on the virtual rig: calibration, the safety stop, homing, and faults in mid-move."""
+
+import json
+import math
+import random
+
+import numpy as np
+import pytest
+from rehearsal import MARGIN, after, calibrated, rehearsal, station, when
+from scenes import arena_with, exact_scenario
+
+from qnav.deployment import Deployment
+from qnav.errors import BodyError
+from qnav.evaluate.journal import Journal
+from qnav.files import Results
+from qnav.robot import pilot
+from qnav.robot.calibration import Calibrator
+from qnav.robot.gait import Gait, Motion
+from qnav.task.arena import Box
+from qnav.task.body import TrialStoppedError
+from qnav.task.robot import Wiring, load_robot
+from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.scenario import Pose
+from qnav.task.table import Table
+from qnav.task.task import Task
+
+pytestmark = pytest.mark.usefixtures("emulator")
+
+
+def true_motion(world, move):
+    before = Pose(*world.chassis.pose)
+    move()
+    return Motion.between(before, Pose(*world.chassis.pose))
+
+
+@pytest.mark.parametrize(
+    ("arena", "robot", "seed"),
+    [
+        ("obstacle12", None, 0),
+        ("obstacle12", None, 1),
+        ("no_obstacle", None, 2),
+        *[("kit_room", "kit", n) for n in (3, 4)],
+    ],
+)
+def test_calibrated_moves_are_true_to_3_percent_and_drive_straight(arena, robot, seed):
+    (rig, motors), profile = calibrated(arena, robot, seed), load_robot(robot)
+    with station(arena, robot, seed, rig, outing="calibration") as it:  # with the same charge
+        rover, gait, chassis = it.pilot.rover, Gait(profile, motors), it.world.chassis
+        home = chassis.pose
+        for action in FORWARD, BACK, LEFT, RIGHT:
+            command, motions = gait.command(action), []
+            for _ in range(20):
+                chassis.put(*home)
+                motions.append(true_motion(it.world, lambda it=command: rover.drive(*it[:3])))
+            mean = Motion(*np.mean(motions, axis=0))
+            assert mean.share_of(command.meant) == pytest.approx(1, abs=0.03)
+            assert abs(mean.radians) < 0.02 or not command.meant.metres
+    for wheel, motor in zip((motors.left_wheel, motors.right_wheel), chassis.motors, strict=True):
+        assert wheel.deadband == pytest.approx(255 * motor.deadband / chassis.charge, abs=12)
+    assert motors.track == pytest.approx(chassis.track, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (lambda it: setattr(it.pilot.rover, "wiring", Wiring(swapped=True)), "qnav check"),
+        (lambda it: setattr(it.pilot.rover, "wiring", Wiring(right_reversed=True)), "right wheel does not"),
+        (lambda it: setattr(it.world.chassis, "charge", 0.2), "hardly turns"),
+        (lambda it: it.world.chassis.put(-0.5, -0.5, 0), "free floor all round"),
+    ],
+)
+def test_calibration_names_what_is_wrong(fault, cause):
+    with station("obstacle12", rig=calibrated()[0]) as it:
+        fault(it)
+        with pytest.raises(BodyError, match=cause):
+            Calibrator(it.pilot, lambda *_: None).run()
+        assert not it.world.chassis.contacts
+
+
+def test_a_draining_battery_is_followed_and_a_flat_one_ends_the_run():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        steps = []
+        for number in range(120):
+            it.world.chassis.charge *= 0.9988  # a fifth of its speed in all
+            steps.append(abs(true_motion(it.world, lambda n=number: it.body.step(n % 2)).metres))
+        assert np.mean(steps[-30:]) == pytest.approx(0.0475, rel=0.035)
+        with pytest.raises(BodyError, match="Charge the battery"):
+            for number in range(200):
+                it.world.chassis.charge *= 0.995
+                it.body.step(number % 2)
+
+
+@pytest.mark.parametrize(("heading", "action"), [(0, FORWARD), (math.pi, BACK), (0.9, FORWARD)])
+def test_the_safety_stop_refuses_a_mapped_wall_and_homing_gets_away_from_it(heading, action):
+    with rehearsal(arena_with([(0.3, 0, 0.02, 0.8)])) as it:
+        it.body.reset(exact_scenario(0.1, -0.1, heading))
+        while not (seen := it.body.step(action)).stopped:
+            drives = len(it.drives)
+            assert not seen.collided
+        assert len(it.drives) == drives and MARGIN - 0.003 < 0.22 - it.world.chassis.x < 0.0475 + MARGIN
+        it.body.reset(exact_scenario(0.45, 0, 1))
+        assert math.dist(it.world.chassis.pose[:2], (0.45, 0)) < 0.011 and not it.world.chassis.contacts
+
+
+def test_homing_reaches_any_start_from_anywhere_without_touching():
+    chance = random.Random(0)
+    with rehearsal("obstacle_hard") as it:
+        chassis, floor = it.world.chassis, it.pilot.floor
+
+        def place(least, most):
+            while (
+                not least
+                < floor.clearance(spot := (chance.uniform(-0.6, 0.6), chance.uniform(-0.6, 0.6)))
+                < most
+            ):
+                pass
+            return *spot, chance.uniform(-3, 3)
+
+        for _ in range(6):
+            chassis.put(*place(0.003, 0.02))
+            it.world.sleep(0.5)
+            it.body.reset(exact_scenario(*(start := place(0.02, 1))))
+            miss = Motion.between(Pose(*start), Pose(*chassis.pose))
+            assert math.hypot(miss.metres, miss.aside) < 0.011 and abs(miss.radians) < 0.09
+        assert not chassis.contacts and not any("no safe way" in words for words in it.said)
+
+
+def test_the_sonar_stops_it_at_an_unmapped_box_and_homing_goes_round():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(-0.35, 0, 0))
+        when(
+            it.world,
+            lambda: it.drives.running,
+            lambda: it.world.place_boxes(Box(center=(0.0, 0.0), size=(0.1, 0.16))),
+        )
+        while not (seen := it.body.step(FORWARD)).stopped:
+            assert not seen.collided
+        assert seen.readings.front_distance == pytest.approx(-0.05 - it.world.chassis.x - 0.04, abs=0.02)
+        it.body.reset(exact_scenario(0.35, 0, 0))
+        assert it.world.chassis.x > 0.33 and not it.world.chassis.contacts
+
+
+def test_a_blocked_start_is_waited_for():
+    with rehearsal("no_obstacle") as it:
+        it.world.place_boxes(Box(center=(0.4, 0.0), size=(0.2, 0.3)))
+        when(it.world, lambda: any("no safe way" in words for words in it.said), it.world.place_boxes)
+        it.body.reset(exact_scenario(0.4, 0, 0))
+        assert it.world.chassis.x > 0.38 and not it.world.chassis.contacts
+
+
+def test_a_slow_camera_never_gives_the_pose_from_before_the_move():
+    with rehearsal("no_obstacle") as it:
+        it.world.camera_lag_s = 0.8
+        it.body.reset(exact_scenario(0, 0, 0))
+        for action in FORWARD, LEFT, FORWARD, RIGHT, BACK:
+            assert it.body.step(action).pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.001)
+
+
+def set_for(it, seconds, thing, name, value):
+    before = getattr(thing, name)
+    setattr(thing, name, value)
+    after(it.world, seconds, lambda: setattr(thing, name, before))
+
+
+def cut_the_link(it):
+    for radio in it.world.bench.to_robot, it.world.bench.to_host:
+        set_for(it, 8, radio, "cut", True)
+
+
+def carry_it_off(it):
+    set_for(it, 8, it.world.chassis, "lifted", True)
+    after(it.world, 4, lambda: it.world.chassis.put(0.3, -0.05, 2.0))
+
+
+def press_a_key(it):
+    it.keys.append(" ")
+    after(it.world, 8, lambda: it.keys.append("g"))
+
+
+def put_a_box_in_its_way(it):
+    x, y, heading = it.world.chassis.pose
+    it.world.place_boxes(
+        Box(center=(x + 0.2 * math.cos(heading), y + 0.2 * math.sin(heading)), size=(0.1, 0.1))
+    )
+
+
+# The fault, for how many seconds the robot must then stay still, and what the user is told.
+FAULTS = {
+    "link cut": (cut_the_link, 8, "stopped answering"),
+    "chip reboot": (lambda it: it.world.bench.uno.brown_out(), 2, "restarted"),
+    "marker covered": (lambda it: set_for(it, 8, it.world, "covered", True), 9, "not seen"),
+    "camera frozen": (lambda it: set_for(it, 8, it.world, "frozen", True), 9, "frozen"),
+    "camera knocked": (lambda it: it.world.scene.knock(math.radians(1.5)), 0, ""),
+    "sonar dead": (lambda it: set_for(it, 8, it.world.bench.uno, "sonar", "dead"), 8, "sonar"),
+    "picked up": (carry_it_off, 9, "robot"),
+    "key": (press_a_key, 9, "Halted"),
+}
+
+
+def deploy(it, folder, trials):
+    run = Deployment(Table.load("obstacle12"), "table", Task.load("obstacle12"), trials, 0)
+    it.pilot.attendant.stop = run.stop
+    with Journal(folder, run.identity()) as journal, Results(folder) as results:
+        run.attach(it.body, journal, lambda: it.world.chassis.contacts)
+        return run, run.run(results)
+
+
+def in_mid_move(it, folder, act):
+    """In a drive of the second trial."""
+
+    def due():
+        driving = (
+            it.drives.running
+            and min(it.drives[-1].duties) > 0
+            and it.world.now() - it.drives[-1].start > 0.06
+        )
+        return driving and len(it.body.trail) > 8 and (folder / "unfinished_trials.jsonl").exists()
+
+    return when(it.world, due, act)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_mid_move_halts_it_and_then_it_goes_on(fault, tmp_path):
+    act, still_s, words = FAULTS[fault]
+    with rehearsal() as it:
+        struck = in_mid_move(it, tmp_path, lambda: act(it))
+        _, summary = deploy(it, tmp_path, 2)
+        [moment] = struck
+        assert not [drive for drive in it.drives if moment + 0.2 < drive.end < moment + still_s]
+        assert any(words in said for said in it.said)
+        assert it.body.trail[-1].pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.0015)
+    assert (summary["counts"]["success"], summary["true_contacts"]) == (2, 0)
+    assert summary["redone"] == (fault == "picked up")
+
+
+def test_a_box_in_mid_move_is_not_touched(tmp_path):
+    with rehearsal() as it:
+        in_mid_move(it, tmp_path, lambda: put_a_box_in_its_way(it))
+        _, summary = deploy(it, tmp_path, 2)
+        assert it.pilot.floor.finds
+    assert summary["trials"] == 2 and summary["counts"]["success"] >= 1
+    assert summary["true_contacts"] == summary["counts"]["collision"] == 0
+
+
+def test_a_key_stops_a_move_early_and_q_ends_the_run():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        when(it.world, lambda: it.drives.running, lambda: it.keys.append("q"))
+        with pytest.raises(TrialStoppedError):
+            it.body.step(FORWARD)
+        assert not it.drives.running and it.drives[-1].end - it.drives[-1].start < 0.08
+
+
+@pytest.mark.parametrize("fault", ["link", "brown-outs"])
+def test_a_lasting_fault_ends_the_run_with_its_finished_trials(fault, tmp_path, monkeypatch):
+    monkeypatch.setattr(pilot, "PATIENCE_S", 15)
+    with rehearsal() as it:
+        bench = it.world.bench
+        lasting = {
+            "link": lambda: setattr(bench.to_robot, "cut", True),
+            "brown-outs": lambda: bench.each_tick.append(
+                lambda: any(bench.uno.bridges()) and bench.uno.brown_out()
+            ),
+        }
+        in_mid_move(it, tmp_path, lasting[fault])
+        run, _ = deploy(it, tmp_path, 3)
+        assert not any(bench.uno.bridges())
+    assert "battery" in str(run.failure)
+    assert json.loads((tmp_path / "summary.json").read_text())["trials"] == 1
+
+
+def test_by_hand_it_waits_for_the_key_and_for_the_right_place():
+    with rehearsal("no_obstacle", manual=True) as it:
+        after(it.world, 3, lambda: it.keys.append("g"))
+        after(it.world, 7, lambda: it.world.chassis.put(-0.43, -0.45, 1.1))
+        after(it.world, 9, lambda: it.keys.append("g"))
+        seen = it.body.reset(exact_scenario(-0.45, -0.45, 1.0))
+        assert seen.pose[:2] == pytest.approx((-0.43, -0.45), abs=0.005) and it.drives[0].start > 9
+    assert "x -0.45 m, y -0.45 m, facing +57 degrees" in it.said[0] and "cm from there" in " ".join(it.said)
