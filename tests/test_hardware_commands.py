@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from wire import Drives
+from wire import Drives, wait_for
 
 from qnav import QnavError
 from qnav.link import toolchain
@@ -25,13 +25,6 @@ pytestmark = pytest.mark.usefixtures("emulator")
 
 QNAV = [sys.executable, "-m", "qnav"]
 IDLE_SKETCH = bytes.fromhex("01e0 03bf 7894 8895 fecf")  # sleeps for ever, and says nothing
-
-
-def wait_for(condition):
-    give_up = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.01)
 
 
 def test_flash_uploads_through_the_bootloader_and_the_new_firmware_answers(qnav):

@@ -191,7 +191,7 @@ FAULTS = {
     "chip reboot": (lambda it: it.world.bench.uno.brown_out(), 2, "restarted"),
     "marker covered": (lambda it: set_for(it, 8, it.world, "covered", True), 9, "not seen"),
     "camera frozen": (lambda it: set_for(it, 8, it.world, "frozen", True), 9, "frozen"),
-    "camera knocked": (lambda it: it.world.scene.knock(math.radians(1.5)), 0, ""),
+    "camera knocked": (lambda it: it.world.scene.knock(math.radians(1.5)), 0, "camera has moved"),
     "sonar dead": (lambda it: set_for(it, 8, it.world.bench.uno, "sonar", "dead"), 8, "sonar"),
     "picked up": (carry_it_off, 9, "robot"),
     "key": (press_a_key, 9, "Halted"),

@@ -1,5 +1,6 @@
 """Helpers for tests on the emulated Uno: what its pins did, and raw frames to it."""
 
+import time
 from dataclasses import dataclass
 
 from qnav.link.frames import Parser, encode
@@ -7,6 +8,13 @@ from qnav.link.messages import Hello
 from qnav.virtual.bench import TICK_S
 
 MODEM_TEXT = [b"AT\r\n", b"ATE0\r", b"AT+GCAP\r", b"~\x00x\xf0~", b"+DISC:SUCCESS\r\n", b"CONNECT 9600\r\n"]
+
+
+def wait_for(condition):
+    give_up = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
 
 
 @dataclass

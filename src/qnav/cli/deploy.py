@@ -85,7 +85,6 @@ def deploy(
         elif not profile.motors:
             _, profile = calibrate_aloud(station, hookup.virtual_seed, audience)
         assert profile.motors
-        floor.robot = profile
         body = PhysicalBody(run.backend, station.pilot, Gait(profile, profile.motors), run.margin, manual)
         world = station.world
         run.attach(body, journal, (lambda: world.chassis.contacts) if world else None)

@@ -76,7 +76,7 @@ def typical_motors(robot: Robot) -> Motors:
 
 class Gait:
     def __init__(self, robot: Robot, motors: Motors) -> None:
-        self._robot, self._motors = robot, motors
+        self.robot, self._motors = robot, motors
         self._deadbands = motors.left_wheel.deadband, motors.right_wheel.deadband
         pulses: list[Pulse] = [getattr(motors, action) for action in ACTIONS]
         self._duties = [[float(pulse.left), float(pulse.right)] for pulse in pulses]
@@ -88,8 +88,8 @@ class Gait:
         (left, right), (left_sign, right_sign) = self._duties[action], _WHEEL_SIGNS[action]
         duration_ms = round(self._motors.lag_ms + share * self._pace * self._moving_ms[action])
         metres, radians = (
-            self._robot.step * (left_sign + right_sign),
-            self._robot.turn * (right_sign - left_sign),
+            self.robot.step * (left_sign + right_sign),
+            self.robot.turn * (right_sign - left_sign),
         )
         return Command(
             left_sign * round(left),

@@ -23,7 +23,7 @@ _BLOCKED = 0.3  # of a move
 class Homing:
     def __init__(self, pilot: Pilot, gait: Gait, margin: float) -> None:
         self._pilot, self._gait, self._floor = pilot, gait, pilot.floor
-        self._margin = max(margin, pilot.floor.robot.margin, _LEAST_MARGIN)
+        self._margin = max(margin, gait.robot.margin, _LEAST_MARGIN)
         self._router = Router(pilot.floor, self._margin)
 
     def go_to(self, start: Pose) -> None:

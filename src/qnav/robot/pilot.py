@@ -20,6 +20,7 @@ _CAMERA_LAG_S = 1.0  # at most. Only when a move shows no motion is all of it wa
 _POLL_S = 0.02
 _MOVED = 0.003, 0.04  # metres and radians
 _NUDGED = 0.008, 0.08
+_KNOCK_M = 0.003
 _FAULTS_IN_A_ROW = 8
 _NO_FINDS = (math.inf,) * 3
 
@@ -32,7 +33,7 @@ class Pilot:
         self.clock = rover.link.clock
         self.pose = Pose(0.0, 0.0, 0.0)
         self.unmapped: Ranges = _NO_FINDS  # what the sonar finds from this pose
-        self._faults = 0
+        self._faults, self._camera_moved = 0, 0.0
 
     def look_round(self) -> None:
         """Find the robot wherever it now is, and scan."""
@@ -130,6 +131,11 @@ class Pilot:
             self.unmapped = front, left, right
             self.floor.note_finds(self.pose, self.unmapped)
         self.attendant.say(None)
+        if abs((moved := self.eye.tracker.moved) - self._camera_moved) > _KNOCK_M:
+            self._camera_moved = moved
+            self.attendant.tell(
+                f"The camera has moved, by {1000 * moved:.0f} mm on the floor. That is corrected."
+            )
 
     def _scan(self) -> Echoes:
         scans: list[Echoes] = []
