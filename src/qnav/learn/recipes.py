@@ -17,6 +17,16 @@ MAX_EPISODES = 100_000_000
 MAX_EFFORT = 1_000.0
 
 
+def falling(first: float, last: float, shares: Floats) -> Floats:
+    """A rate that moves geometrically from `first` to `last`, at these shares of the way."""
+    return first * np.power(last / first, shares)
+
+
+def decaying(first: float, decay: float, floor: float, episodes: Ints) -> Floats:
+    """A rate that is multiplied by `decay` after each episode, down to `floor`."""
+    return np.maximum(first * np.power(decay, episodes), floor)
+
+
 @dataclass(frozen=True)
 class Temporal:
     """A run of Q-learning or SARSA. The defaults are the classic recipe."""
@@ -33,11 +43,10 @@ class Temporal:
     reward: Reward = field(default_factory=Reward)
 
     def alphas(self, episodes: Ints) -> Floats:
-        first, last = self.alpha
-        return first * np.power(last / first, episodes / max(self.episodes - 1, 1))
+        return falling(*self.alpha, episodes / max(self.episodes - 1, 1))
 
     def epsilons(self, episodes: Ints) -> Floats:
-        return np.maximum(self.epsilon * np.power(self.epsilon_decay, episodes), self.epsilon_floor)
+        return decaying(self.epsilon, self.epsilon_decay, self.epsilon_floor, episodes)
 
 
 @dataclass(frozen=True)

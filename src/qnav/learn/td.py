@@ -9,7 +9,7 @@ from qnav.jit import loop, rule
 from qnav.learn.course import Course
 from qnav.learn.monitor import Monitor
 from qnav.learn.recipes import Temporal
-from qnav.learn.updates import epsilon_greedy, q_learning_update, sarsa_update
+from qnav.learn.updates import epsilon_greedy, update_and_choose
 from qnav.sim.episode import greedy_policy
 from qnav.sim.world import World, move, observe
 from qnav.task.body import Observation
@@ -55,19 +55,15 @@ def learn_from(
     distance, heading, front, left, right = seen.readings
     state = state_of(learner.edges, distance, heading, front, left, right)
     outcome = ending(seen.collided, distance, learner.goal_radius, steps, learner.max_steps)
-    reward = (
-        reward_for(learner.rewards, last.action, last.goal_distance - distance, outcome) if steps else 0.0
-    )
-    # Q-learning updates and then chooses; SARSA needs its choice for the update.
-    if steps and not learner.sarsa:
-        q_learning_update(
-            q, last.state, last.asked, reward, state, is_terminal(outcome), alpha, learner.gamma
+    chance = choice_chance(scenario, steps)
+    if steps:
+        reward = reward_for(learner.rewards, last.action, last.goal_distance - distance, outcome)
+        terminal, sarsa, gamma = is_terminal(outcome), learner.sarsa, learner.gamma
+        asked = update_and_choose(
+            q, last.state, last.asked, reward, state, terminal, sarsa, alpha, gamma, epsilon, chance
         )
-    asked = epsilon_greedy(q, state, epsilon, choice_chance(scenario, steps))
-    if steps and learner.sarsa:
-        sarsa_update(
-            q, last.state, last.asked, reward, state, asked, is_terminal(outcome), alpha, learner.gamma
-        )
+    else:
+        reward, asked = 0.0, epsilon_greedy(q, state, epsilon, chance)
     action = carried_out(asked, last.action, learner.keep_turning)
     return Moment(steps, outcome, last.reward + reward, distance, state, asked, action)
 
