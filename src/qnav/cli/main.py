@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from qnav.cli.classic import classic
 from qnav.cli.evaluate import evaluate
 from qnav.cli.play import play
 from qnav.cli.terminal import Terminal, abort_on_ctrl_c
@@ -17,6 +18,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+app.command()(classic)
 app.command()(train)
 app.command()(evaluate)
 app.command()(world)

@@ -6,9 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from qnav.learn.monitor import LogRow
+from qnav.learn.recipes import ALGORITHM_NAMES
 from qnav.task.drawing import BLUE, GREEN, ORANGE
-
-ALGORITHM_NAMES = {"qlearning": "Q-learning", "sarsa": "SARSA"}
 
 
 def draw_learning_curve(log: list[LogRow], path: Path) -> None:

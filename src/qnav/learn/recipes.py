@@ -13,6 +13,7 @@ from qnav.task.state import Floats, Ints
 Algorithm = Literal["qlearning", "sarsa"]
 RecipeName = Literal["best", "plain", "classic"]
 
+ALGORITHM_NAMES = {"qlearning": "Q-learning", "sarsa": "SARSA"}
 MAX_EPISODES = 100_000_000
 MAX_EFFORT = 1_000.0
 

@@ -1,0 +1,89 @@
+"""A finite problem in full: each move's outcomes and their chances."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from qnav.learn.updates import NO_MOVE
+from qnav.task.state import Floats, Ints
+
+Flags = NDArray[np.bool_]
+Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminal: as in Gymnasium's `P`
+
+
+class Model(NamedTuple):
+    """A move is `state * actions + action`. One that does not exist has no outcomes."""
+
+    actions: int
+    starts: Floats  # by state, the chance of starting there
+    first: Ints  # a move's outcomes run from `first[move]` up to `first[move + 1]`, in the arrays below
+    chances: Floats
+    next_states: Ints
+    rewards: Floats
+    terminal: Flags
+
+    @classmethod
+    def from_outcomes(cls, moves: Iterable[Sequence[Outcome]], actions: int, starts: Floats) -> Self:
+        possible = [[outcome for outcome in move if outcome[0]] for move in moves]
+        first = np.cumsum([0, *map(len, possible)], dtype=np.int64)
+        table = np.array([outcome for move in possible for outcome in move], float)
+        chances, next_states, rewards, terminal = table.T.copy()
+        return cls(actions, starts, first, chances, next_states.astype(np.int64), rewards, terminal != 0)
+
+    @property
+    def states(self) -> int:
+        return len(self.starts)
+
+    @property
+    def exists(self) -> Flags:
+        """By state and action."""
+        return np.diff(self.first).reshape(self.states, self.actions) > 0
+
+    @property
+    def moves(self) -> Ints:
+        """By outcome, the move that has it."""
+        return np.repeat(np.arange(self.states * self.actions), np.diff(self.first))
+
+    @property
+    def deterministic(self) -> bool:
+        return bool(np.diff(self.first).max() == 1)
+
+    def outcomes(self, state: int, action: int) -> list[Outcome]:
+        move = state * self.actions + action
+        columns = self.chances, self.next_states, self.rewards, self.terminal
+        return list(zip(*(c[self.first[move] : self.first[move + 1]].tolist() for c in columns), strict=True))
+
+    def blank_table(self, value: float = 0.0) -> Floats:
+        """A state with no moves at all is only ever an ending, and is worth nothing."""
+        exists = self.exists
+        return np.where(exists, value, np.where(exists.any(axis=1, keepdims=True), NO_MOVE, 0.0))
+
+    def shaped(self, potential: Floats, gamma: float) -> Self:
+        """Add gamma * phi(next) - phi(now), which keeps the optimal actions (Ng, Harada and Russell, 1999).
+
+        That holds only if an ending has no potential, so any that it was given is left out.
+        """
+        after = np.where(self.terminal, 0.0, potential[self.next_states])
+        return self._replace(rewards=self.rewards + gamma * after - potential[self.moves // self.actions])
+
+    def links(self, allowed: Flags) -> csr_array:
+        """From state to state, by the allowed moves that do not end the episode."""
+        moves = self.moves
+        used = allowed.ravel()[moves] & ~self.terminal
+        ends = np.array([moves[used] // self.actions, self.next_states[used]], np.int32)
+        return csr_array((np.ones(used.sum()), tuple(ends)), shape=(self.states, self.states))
+
+    def reachable(self) -> Flags:
+        """The states in which an episode can come to choose a move."""
+        return np.isfinite(fewest_links(self.links(self.exists), self.starts > 0))
+
+
+def fewest_links(links: csr_array, sources: Flags) -> Floats:
+    """By state, from the nearest of the sources. Infinite where there is no way."""
+    if not sources.any():
+        return np.full(len(sources), np.inf)
+    return np.asarray(dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True))
