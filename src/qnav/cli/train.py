@@ -53,13 +53,19 @@ def train(
 def train_aloud(training: "Training", out: Path | None, audience: terminal.Audience) -> Path:
     """Train, save and give the verdict. Returns the table's path, or raises if the run ended early."""
     from qnav.api import run_training
+    from qnav.learn.audit import audit_reward
     from qnav.learn.monitor import Monitor
 
-    name = training.course.task.arena.name
+    name, settings = training.course.task.arena.name, training.recipe.temporal
+    audit = audit_reward(training.course, settings.reward, settings.gamma)
+    if not audit.passes:
+        audience.say(str(audit), "bold red")
     with terminal.results_for(out, name, "train", audience) as results, audience.progress("Training") as show:
         monitor = Monitor(lambda share, row: show(share, _remark(row)))
         terminal.finish_on_ctrl_c(monitor.stop)
         trained, table_path = run_training(training, results, monitor)
+    if audit.passes:
+        audience.say(str(audit))
     _give_verdict(training, trained, table_path, audience)
     if trained.interrupted and trained.checkpoint:
         folder = shlex.quote(results.folder.as_posix())
@@ -87,8 +93,8 @@ def _describe(score: "Score") -> str:
 def _give_verdict(
     training: "Training", trained: "Trained", table_path: Path, audience: terminal.Audience
 ) -> None:
-    from qnav.learn.curve import ALGORITHM_NAMES
     from qnav.learn.diagnosis import reasons_for_poor_table
+    from qnav.learn.recipes import ALGORITHM_NAMES
 
     say, origin, score = audience.say, trained.table.origin, trained.validation
     ending = "Stopped early, and kept the best table so far," if trained.interrupted else "Trained"

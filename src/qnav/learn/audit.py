@@ -1,0 +1,106 @@
+"""The reward audit of the robot: before any training, can giving up pay as well as reaching the goal?"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.errors import QnavError, check_choice
+from qnav.learn.course import Course
+from qnav.learn.recipes import Temporal
+from qnav.task.arena import Arena
+from qnav.task.robot import Robot
+from qnav.task.rules import BACK, COLLISION, FORWARD, LEFT, RUNNING, SUCCESS, Reward, reward_for
+from qnav.task.task import Task
+
+_NUDGE = 1e-5  # metres; to find which way the shortest path leads
+
+
+class Temptation(NamedTuple):
+    """A way of not finishing, at the first place on the shortest path where it pays as well."""
+
+    name: str
+    value: float
+    finishing_value: float
+    actions_left: int
+
+
+@dataclass(frozen=True)
+class RewardAudit:
+    temptations: list[Temptation]
+
+    @property
+    def passes(self) -> bool:
+        return not self.temptations
+
+    def __str__(self) -> str:
+        if self.passes:
+            return "Reward audit passed: the goal pays more than crashing, going to and fro, or spinning."
+        lines = [
+            f"Reward audit failed: {actions} actions from the goal, {name} is worth {value:.3f}, "
+            f"and finishing only {finishing:.3f}."
+            for name, value, finishing, actions in self.temptations
+        ]
+        advice = "The table may learn to give up. Make the goal worth more, as a shorter way or a longer step does."
+        return "\n".join([*lines, advice])
+
+
+def audit_reward(course: Course, reward: Reward, gamma: float) -> RewardAudit:
+    """Compare discounted returns, without noise, at each point of the shortest path from the start."""
+    step = course.task.robot.step
+    # Each is given its best case: a wall just ahead, and drives straight at the goal and away from it.
+    nearer_first = reward_for(reward, FORWARD, step, RUNNING), reward_for(reward, BACK, -step, RUNNING)
+    backing_first = reward_for(reward, BACK, step, RUNNING), reward_for(reward, FORWARD, -step, RUNNING)
+    rivals = {
+        "crashing at once": max(reward_for(reward, move, 0.0, COLLISION) for move in (FORWARD, BACK)),
+        "going to and fro": max(to + gamma * fro for to, fro in (nearer_first, backing_first))
+        / (1 - gamma**2),
+        "spinning": reward_for(reward, LEFT, 0.0, RUNNING) / (1 - gamma),
+    }
+    found, finishing = {}, 0.0
+    for actions_left, (action, gained) in enumerate(reversed(_shortest_way(course)), 1):
+        outcome = SUCCESS if actions_left == 1 else RUNNING
+        finishing = reward_for(reward, action, gained, outcome) + gamma * finishing
+        for name, value in rivals.items():
+            if value >= finishing:
+                found[name] = Temptation(name, value, finishing, actions_left)
+    return RewardAudit(list(found.values()))
+
+
+def audit_robot(
+    arena: Arena | str | Path,
+    robot: Robot | str | Path | None = None,
+    *,
+    gamma: float = Temporal.gamma,
+    **rewards: float,
+) -> RewardAudit:
+    """The audit that `qnav train` runs, with any terms of the reward changed."""
+    if not 0 <= gamma < 1:
+        raise QnavError(f"Gamma must be at least 0 and below 1, not {gamma}.")
+    for name, value in rewards.items():
+        check_choice("reward", name, Reward._fields)
+        if not math.isfinite(value):
+            raise QnavError(f"The reward '{name}' must be a finite number, not {value}.")
+    reward = Reward(**{name: float(value) for name, value in rewards.items()})
+    return audit_reward(Course(Task.load(arena, robot, with_margin=True)), reward, gamma)
+
+
+def _shortest_way(course: Course) -> list[tuple[int, float]]:
+    """Its actions, each with the metres that it gains on the goal. Bends add up to turns."""
+    arena, robot = course.task.arena, course.task.robot
+    (x, y), heading, bent = arena.start.center, None, 0.0
+    actions: list[tuple[int, float]] = []
+    for _ in range(course.fewest_steps):
+        here, east, north = course.paths.lengths(np.array([x, x + _NUDGE, x]), np.array([y, y, y + _NUDGE]))
+        if not math.isnan(here + east + north):  # else a probe is in a wall: go straight on
+            downhill = math.atan2(here - north, here - east)
+            bent += 0.0 if heading is None else math.remainder(downhill - heading, math.tau)
+            heading = downhill
+        turns = round(bent / robot.turn)
+        bent -= turns * robot.turn
+        before = math.dist((x, y), arena.goal.center)
+        x, y = x + robot.step * math.cos(heading or 0.0), y + robot.step * math.sin(heading or 0.0)
+        actions += [(LEFT, 0.0)] * abs(turns) + [(FORWARD, before - math.dist((x, y), arena.goal.center))]
+    return actions
