@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from qnav.cli.calibrate import calibrate
+from qnav.cli.classic import classic
 from qnav.cli.deploy import deploy
 from qnav.cli.doctor import doctor
 from qnav.cli.evaluate import evaluate
@@ -34,6 +35,7 @@ app.add_typer(calibrate, name="calibrate")
 calibrate.command()(motors)
 app.command()(track)
 app.command()(deploy)
+app.command()(classic)
 app.command()(doctor)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
