@@ -37,7 +37,7 @@ def deploy(
     seed: options.VirtualSeedOption = 0,
     manual: Annotated[bool, typer.Option("--manual", help="You carry the robot to each start.")] = False,
     uncalibrated: Annotated[
-        bool, typer.Option("--uncalibrated", help="If virtual, guess the motors, to see what that costs.")
+        bool, typer.Option("--uncalibrated", help="If virtual, guess the motors and never correct them.")
     ] = False,
     view: Annotated[bool, typer.Option(help="Show the camera's picture in a window.")] = True,
     baud: options.BaudOption = DEFAULT_BAUD,
@@ -85,7 +85,9 @@ def deploy(
         elif not profile.motors:
             _, profile = calibrate_aloud(station, hookup.virtual_seed, audience)
         assert profile.motors
-        body = PhysicalBody(run.backend, station.pilot, Gait(profile, profile.motors), run.margin, manual)
+        body = PhysicalBody(
+            run.backend, station.pilot, Gait(profile, profile.motors, not uncalibrated), run.margin, manual
+        )
         world = station.world
         run.attach(body, journal, (lambda: world.chassis.contacts) if world else None)
         _tell_plan(run, profile, run.predict(Task(arena, profile)), len(journal.entries), audience)

@@ -75,7 +75,8 @@ def typical_motors(robot: Robot) -> Motors:
 
 
 class Gait:
-    def __init__(self, robot: Robot, motors: Motors) -> None:
+    def __init__(self, robot: Robot, motors: Motors, following: bool = True) -> None:
+        self._following = following
         self.robot, self._motors = robot, motors
         self._deadbands = motors.left_wheel.deadband, motors.right_wheel.deadband
         pulses: list[Pulse] = [getattr(motors, action) for action in ACTIONS]
@@ -101,7 +102,7 @@ class Gait:
     def follow(self, action: int, seen: Motion) -> None:
         """Correct slow drift, from one whole action. The first few count most, as the charge is unknown."""
         size = seen.share_of(self.command(action).meant)
-        if abs(size - 1) > _OUTLIER and self._moves >= 3:
+        if not self._following or (abs(size - 1) > _OUTLIER and self._moves >= 3):
             return
         self._moves += 1
         self._pace /= min(max(size, 0.5), 2.0) ** max(_PACE_RATE, 1 / self._moves)
