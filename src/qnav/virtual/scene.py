@@ -101,7 +101,9 @@ class Scene:
         optics, board = self.camera.optics, sprites.chessboard()
         rows, columns = board.texels.shape[:2]
         distance = optics.focal * columns * board.texel_m / 0.3  # it spans 0.3 of the picture's width
-        axes = (tip(tilt, towards) @ turn(2, self._random.uniform(-0.2, 0.2)))[:, :2] * (1, -1)
+        x, y = optics.directions(np.array(spot) * optics.size)
+        facing = tip(math.atan(math.hypot(x, y)) / 2, math.atan2(y, x))  # halfway round to the lens
+        axes = (facing @ tip(tilt, towards) @ turn(2, self._random.uniform(-0.2, 0.2)))[:, :2] * (1, -1)
         rim = np.mgrid[-1:2, -1:2].reshape(2, -1).T * (columns, rows) * board.texel_m / 2
         aim = np.array(spot)
         while True:

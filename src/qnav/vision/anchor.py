@@ -1,5 +1,7 @@
 """Checks in every picture that the corner markers are where the rig expects, and corrects the rig if not."""
 
+import math
+
 import numpy as np
 
 from qnav.vision.arrays import Flags, Floats, Picture
@@ -12,6 +14,7 @@ from qnav.vision.sighting import Miss, Problem
 _STILL_PX = 0.25  # several times the noise, and under half a millimetre at the usual height
 _SAME_SHAPE_PX = 1.5  # of a single corner, which is noisier than a marker's centre
 _AGREE_PX = 1.0
+_MAX_SHIFT_M = 0.15  # another lens, or a zoom, looks like a camera that has moved far
 _DIAGNOSE_EVERY = 30  # pictures without corner markers; it takes several whole searches
 
 _HIDDEN = Problem(
@@ -27,6 +30,11 @@ _DISAGREE = Problem(
     Miss.CAMERA_MOVED,
     "The camera has moved, and the corner markers no longer agree on where to. "
     "Check their places, and run `qnav calibrate arena` again.",
+)
+_TOO_FAR = Problem(
+    Miss.CAMERA_MOVED,
+    "The camera seems to have moved further than a knock would move it. Run `qnav calibrate arena` again, "
+    "after `qnav calibrate camera` if it is another camera or has zoomed.",
 )
 
 
@@ -78,6 +86,8 @@ class Anchor:
         misfit = np.linalg.norm((viewpoint.project(points) - outlines).mean(axis=1), axis=1)
         if misfit.max() > _AGREE_PX:
             return _DISAGREE
+        if math.dist(viewpoint.position, self._calibrated.position) > _MAX_SHIFT_M:
+            return _TOO_FAR
         self._adopt(self.rig.seen_from(viewpoint))
         mislaid = self._calibrated.locate(outlines, self.rig.layout.corner_height) - points[..., :2]
         self.moved = float(np.linalg.norm(mislaid.mean(axis=1), axis=1).max())

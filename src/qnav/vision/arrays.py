@@ -36,7 +36,7 @@ def shrunk(picture: Picture, factor: int) -> Picture:
     )
 
 
-def unshrunk(pixels: Picture, factor: int) -> Floats:
+def unshrunk(pixels: Picture, factor: float) -> Floats:
     """Where pixels of a `shrunk` picture are in the original."""
     return (np.asarray(pixels, np.float64) + 0.5) * factor - 0.5
 

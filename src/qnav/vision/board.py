@@ -43,8 +43,7 @@ def find_board(name: str, picture: Picture) -> BoardView | None:
     for shrink in dict.fromkeys(max(1, round(max(shade.shape) / width)) for width in _SEARCH_WIDTHS_PX):
         if min(shade.shape) < 4 * COLUMNS * shrink:
             return None
-        small = shrunk(shade, shrink)
-        found, corners = cv2.findChessboardCorners(small, (COLUMNS, ROWS), flags=_FLAGS)
+        found, corners = cv2.findChessboardCorners(shrunk(shade, shrink), (COLUMNS, ROWS), flags=_FLAGS)
         if found:
             grid = unshrunk(corners.reshape(ROWS, COLUMNS, 2), shrink)
             return BoardView(name, size_of(shade), _refined(shade, _dark_square_first(shade, grid)))
@@ -78,7 +77,10 @@ def coverage(views: Sequence[BoardView]) -> Flags:
     return covered
 
 
+def region_shares(covered: Flags) -> Floats:
+    """How much of each ninth of the picture is covered."""
+    return np.asarray(covered.reshape(3, _GRID_ROWS // 3, 3, _GRID_COLUMNS // 3).mean(axis=(1, 3)))
+
+
 def bare_regions(covered: Flags) -> list[str]:
-    """The ninths of the picture that are no more than half covered."""
-    shares = covered.reshape(3, _GRID_ROWS // 3, 3, _GRID_COLUMNS // 3).mean(axis=(1, 3))
-    return [_REGIONS[row][column] for row, column in np.argwhere(shares <= 0.5)]
+    return [_REGIONS[row][column] for row, column in np.argwhere(region_shares(covered) < 0.5)]

@@ -4,6 +4,8 @@ A blurred edge keeps its middle, where a blurred corner does not. It needs no se
 cheap enough to look at the corner markers in every frame.
 """
 
+import functools
+import math
 from typing import NamedTuple
 
 import cv2
@@ -14,29 +16,41 @@ from qnav.vision.arrays import Flags, Floats, Picture, grey, sample
 CELLS = 6  # across the black square: four bits and the border
 
 _ALONG = np.linspace(0.12, 0.88, 18)  # shares of an edge, clear of its rounded ends
-_ACROSS = np.linspace(-0.8, 0.8, 13)  # in cells: the black border inside, the white margin outside
+_REACH_CELLS = 0.8  # across an edge: into the black border, and out into the white margin
+_MIN_STEPS, _MAX_STEP_PX = 6, 1.3  # to each side
+_MAX_CELL_PX = 200
 _MIN_CONTRAST = 6  # grey levels
 _STRAY_CELLS = 0.15  # a crossing this far from its edge's line belongs to something else
 _MIN_SHARE_ON_LINE = 0.6
 
-# Whatever is linear is a matrix, made once. These three act on an outline's four corners.
+# Whatever is linear is a matrix, made once. These act on an outline's four corners.
 _PREVIOUS = np.roll(np.eye(4), 1, axis=0)
 _EDGES = _PREVIOUS.T - np.eye(4)
 # Outwards from an edge is along its neighbours, which holds for a marker seen at a slant too.
 _OUTWARDS = (_PREVIOUS - _PREVIOUS.T) @ _EDGES / (2 * CELLS)
-_PLACES = np.float32(  # by edge, along and across
-    np.eye(4)[:, None, None]
-    + _EDGES[:, None, None] * _ALONG[:, None, None]
-    + _OUTWARDS[:, None, None] * _ACROSS[:, None]
-).reshape(-1, 4)
-_RISES = np.diff(cv2.GaussianBlur(np.eye(len(_ACROSS), dtype=np.float32), (1, 3), 0), axis=0)
-_STEPS = (_ACROSS[1:] + _ACROSS[:-1]) / 2
 _POWERS = np.stack([np.ones_like(_ALONG), _ALONG, _ALONG**2])
 
 
 class Measured(NamedTuple):
     outlines: Floats  # (n, 4, 2) pixels, clockwise in the picture
     sound: Flags  # whether all four edges were there, and straight
+
+
+class _Probe(NamedTuple):
+    places: Picture  # from an outline's corners to the samples: by edge, along it and across it
+    rises: Picture  # from the samples across an edge to their smoothed differences
+    offsets: Floats  # of those differences, in cells
+
+
+@functools.lru_cache(maxsize=16)
+def _probe(steps: int) -> _Probe:
+    across = np.linspace(-_REACH_CELLS, _REACH_CELLS, 2 * steps + 1)
+    along = np.eye(4)[:, None] + _EDGES[:, None] * _ALONG[:, None]
+    places = along[:, :, None] + _OUTWARDS[:, None, None] * across[:, None]
+    smoothing = cv2.GaussianBlur(np.eye(len(across), dtype=np.float32), (1, 2 * (steps // _MIN_STEPS) + 1), 0)
+    return _Probe(
+        places.reshape(-1, 4).astype(np.float32), np.diff(smoothing, axis=0), (across[1:] + across[:-1]) / 2
+    )
 
 
 def measure_outlines(picture: Picture, guesses: Floats, passes: int = 1) -> Measured:
@@ -57,12 +71,14 @@ def measure_outlines(picture: Picture, guesses: Floats, passes: int = 1) -> Meas
 
 def _crossings(picture: Picture, outlines: Floats) -> tuple[Floats, Floats]:
     """Where black turns to white, in cells, and how far to trust it. Each edge has a column."""
-    places = (_PLACES @ outlines.astype(np.float32)).reshape(4 * len(outlines), -1, 2)
+    cell_px = min(max(math.dist(*outline[:2]) for outline in outlines.tolist()) / CELLS, _MAX_CELL_PX)
+    probe = _probe(max(_MIN_STEPS, math.ceil(_REACH_CELLS * cell_px / _MAX_STEP_PX)))
+    places = (probe.places @ outlines.astype(np.float32)).reshape(4 * len(outlines), -1, 2)
     samples = grey(sample(picture, places, cv2.BORDER_REPLICATE))
-    rises = _RISES @ samples.reshape(-1, len(_ACROSS)).T.astype(np.float32)
+    rises = probe.rises @ samples.reshape(-1, probe.rises.shape[1]).T.astype(np.float32)
     # Only the steep part counts, so that noise and the next edge do not pull on it.
     steep = np.maximum(rises - 0.3 * rises.max(axis=0), 0)
-    crossings = _STEPS @ steep / (steep.sum(axis=0) + 1e-6)
+    crossings = probe.offsets @ steep / (steep.sum(axis=0) + 1e-6)
     contrast = np.maximum(rises, 0).sum(axis=0)
     weights = contrast * (contrast > _MIN_CONTRAST)
     return crossings.reshape(-1, len(_ALONG)).T, weights.reshape(-1, len(_ALONG)).T

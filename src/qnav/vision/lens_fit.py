@@ -1,6 +1,7 @@
 """Calibrates the lens from views of the board, and refuses views that cannot pin it down."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,16 @@ import numpy as np
 
 from qnav.errors import QnavError
 from qnav.vision.arrays import Floats, Picture, Size, same_size
-from qnav.vision.board import COLUMNS, ROWS, BoardView, bare_regions, board_points, coverage, find_board
+from qnav.vision.board import (
+    COLUMNS,
+    ROWS,
+    BoardView,
+    bare_regions,
+    board_points,
+    coverage,
+    find_board,
+    region_shares,
+)
 from qnav.vision.lens import Lens
 from qnav.vision.recording import Shot
 
@@ -25,6 +35,15 @@ _MAX_RMS = 0.0012  # of the picture's width
 _OUTLIER_RATIO, _OUTLIER_FLOOR_PX = 3.0, 0.3
 _BOWED_RATIO = 0.8  # a bow in the board must cut the error this much to be believed
 _FLAT_RMS_PX = 0.15
+_SIMPLE_LENS = (
+    cv2.CALIB_FIX_PRINCIPAL_POINT
+    | cv2.CALIB_FIX_ASPECT_RATIO
+    | cv2.CALIB_ZERO_TANGENT_DIST
+    | cv2.CALIB_FIX_K3
+)
+_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-10)  # OpenCV 4 gives up after 30
+
+_Guess = tuple[Floats, Floats]  # a camera matrix and its distortion
 
 
 class PoorViewsError(QnavError):
@@ -49,6 +68,10 @@ class _Solution(NamedTuple):
     tilts: Floats  # degrees between each view's board and the sensor
     focal_doubt: float
     view_errors: Floats
+
+    @property
+    def as_guess(self) -> _Guess:
+        return self.matrix, self.distortion
 
 
 def calibrate_lens(pictures: Iterable[Picture | Shot]) -> LensFit:
@@ -109,11 +132,11 @@ def _varied(views: list[BoardView], dropped: dict[str, str]) -> list[BoardView]:
 def _fit(views: list[BoardView], size: Size, dropped: dict[str, str]) -> LensFit:
     while True:
         _check_spread(views)
-        solution = _solve(views, size, board_points())
+        solution = _solve_flat(views, size)
         errors = solution.view_errors
         # A wild view spoils the others' errors too, so only the worst go in each round.
         limit = max(_OUTLIER_RATIO * float(np.median(errors)), _OUTLIER_FLOOR_PX, errors.max() / 2)
-        if errors.max() <= limit:
+        if not errors.max() > limit:
             break
         for index in np.flatnonzero(errors > limit):
             dropped[views[index].name] = "fits far worse than the rest, so it may be blurred or bent"
@@ -134,6 +157,19 @@ def _fit(views: list[BoardView], size: Size, dropped: dict[str, str]) -> LensFit
         raise PoorViewsError(f"{error} Take them again with one camera, and do not crop them.") from None
 
 
+def _solve_flat(views: list[BoardView], size: Size) -> _Solution:
+    """OpenCV's own first guess ignores distortion, and on a wide lens it can settle on a false fit.
+
+    So it also starts from what the central views alone say of the lens: with their distortion, and with
+    a mild one, from which OpenCV finds the outer boards' poses more surely.
+    """
+    middle, board = np.array(size) / 2, board_points()
+    central = sorted(views, key=lambda view: np.linalg.norm(view.corners - middle, axis=1).max())[:MIN_VIEWS]
+    simple = _solve(central, size, board, held=_SIMPLE_LENS)
+    guesses = None, simple.as_guess, (simple.matrix, np.array([-0.2, 0.05, 0, 0, 0]))
+    return min((_solve(views, size, board, guess) for guess in guesses), key=lambda solution: solution.rms)
+
+
 def _unbow(views: list[BoardView], size: Size, flat: _Solution) -> _Solution:
     """Fit again with the board bowed along x and y, and twisted, as far as fits best.
 
@@ -145,7 +181,7 @@ def _unbow(views: list[BoardView], size: Size, flat: _Solution) -> _Solution:
         points = board_points()
         x, y = (2 * points[:, :2] / points[-1, :2] - 1).T
         points[:, 2] = np.column_stack([x * x, y * y, x * y]) @ millimetres / 1000
-        return _solve(views, size, points, flat)
+        return _solve(views, size, points, flat.as_guess)
 
     steps = np.eye(3)
     ahead, behind = (np.array([with_bow(sign * step).rms ** 2 for step in steps]) for sign in (1, -1))
@@ -153,25 +189,34 @@ def _unbow(views: list[BoardView], size: Size, flat: _Solution) -> _Solution:
     for i, j in itertools.combinations(range(3), 2):
         both = with_bow(steps[i] + steps[j]).rms ** 2
         curvature[i, j] = curvature[j, i] = both - ahead[i] - ahead[j] + flat.rms**2
+    if not np.isfinite(curvature).all():
+        return flat
     return with_bow(np.linalg.lstsq(curvature, (behind - ahead) / 2, rcond=None)[0])
 
 
-def _solve(views: list[BoardView], size: Size, board: Picture, guess: _Solution | None = None) -> _Solution:
+def _solve(
+    views: list[BoardView], size: Size, board: Picture, guess: _Guess | None = None, held: int = 0
+) -> _Solution:
     corners = [view.corners.astype(np.float32) for view in views]
-    matrix: Any = guess.matrix.copy() if guess else None
-    distortion: Any = guess.distortion.copy() if guess else None
-    flags = cv2.CALIB_USE_LU | (cv2.CALIB_USE_INTRINSIC_GUESS if guess else 0)
+    matrix: Any = guess[0].copy() if guess else None
+    distortion: Any = guess[1].copy() if guess else None
+    flags = held | cv2.CALIB_USE_LU | (cv2.CALIB_USE_INTRINSIC_GUESS if guess else 0)
     try:
         rms, matrix, distortion, turns, _, doubts, _, errors = cv2.calibrateCameraExtended(
-            [board] * len(views), corners, size, matrix, distortion, flags=flags
+            [board] * len(views), corners, size, matrix, distortion, flags=flags, criteria=_CONVERGED
         )
-    except cv2.error:
-        raise PoorViewsError(
-            "These views fit no lens. Take them again, with the board at many angles."
-        ) from None
+    except cv2.error:  # such as a guess from a fit that had run wild
+        return _Solution(math.inf, np.eye(3), np.zeros(5), np.zeros(0), math.inf, np.zeros(len(views)))
     tilts = np.degrees(np.arccos([min(abs(cv2.Rodrigues(turn)[0][2, 2]), 1.0) for turn in turns]))
     focal_doubt = float(np.max(doubts.ravel()[:2] / np.abs(np.diag(matrix)[:2])))
-    return _Solution(float(rms), matrix, distortion, tilts, focal_doubt, errors.ravel())
+    return _Solution(
+        float(np.nan_to_num(rms, nan=math.inf)),
+        matrix,
+        distortion,
+        tilts,
+        focal_doubt,
+        np.asarray(errors, float).ravel(),
+    )
 
 
 def _check_spread(views: list[BoardView]) -> None:
@@ -181,7 +226,9 @@ def _check_spread(views: list[BoardView]) -> None:
             "Take about 15, all over the picture and tilted in different directions."
         )
     covered = coverage(views)
-    if covered.mean() < _MIN_COVERAGE:
+    shares = region_shares(covered)
+    reaches_every_side = shares.any(axis=0).all() and shares.any(axis=1).all()
+    if covered.mean() < _MIN_COVERAGE or not reaches_every_side:
         raise PoorViewsError(
             f"The board covers only {covered.mean():.0%} of the picture, which leaves the lens's distortion "
             f"unknown in the rest. Add tilted views at the {', '.join(bare_regions(covered))}."

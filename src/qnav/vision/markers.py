@@ -23,8 +23,8 @@ _OTHER_DICTIONARIES = {
     "AprilTag 16h5": cv2.aruco.DICT_APRILTAG_16h5,
     "ArUco MIP 36h12": cv2.aruco.DICT_ARUCO_MIP_36h12,
 }
-# The search is in a shrunk copy of the picture, in which markers are at least this wide.
-_QUICK_SIDE_PX, _THOROUGH_SIDE_PX = 18, 36
+# The search is in a resized copy of the picture, in which markers are at least this wide.
+_QUICK_SIDE_PX, _THOROUGH_SIDE_PX = 18, 30
 _SURVEY_WIDTH_PX = 2_000
 _BRIGHT = 160  # the grey level to which a dim picture is raised
 
@@ -43,21 +43,21 @@ def find_markers(picture: Picture) -> list[Marker]:
     """Every marker of the dictionary, whatever its size."""
     shade = grey(picture)
     shrink = _survey_shrink(shade)
-    found = _detect(_brightened(shade, shrink), _detector(_DICTIONARY), shrink)
     # Halving the picture again averages out the noise of a dim room.
-    for other in _detect(_brightened(shade, 2 * shrink), _detector(_DICTIONARY), 2 * shrink):
-        if not any(_same_place(other, marker) for marker in found):
-            found.append(other)
+    found = _survey(shade, shrink) + _survey(shade, 2 * shrink)
+    if not found or min(side_length(marker.outline) for marker in found) < _THOROUGH_SIDE_PX * shrink:
+        found += _survey(shade, 0.5 if shrink == 1 else shrink // 2)
     return _measured(shade, found)
 
 
 def find_sized(picture: Picture, ids: tuple[int, ...], side_px: float, thorough: bool) -> list[Marker]:
     """The markers with these ids that are about `side_px` across. Knowing that makes it quick."""
     shade = grey(picture)
-    shrink = max(1, int(side_px / (_THOROUGH_SIDE_PX if thorough else _QUICK_SIDE_PX)))
-    small = _brightened(shade, shrink)
-    detector = _detector(_DICTIONARY, round(side_px / shrink), max(small.shape), thorough)
-    return _measured(shade, [marker for marker in _detect(small, detector, shrink) if marker.id in ids])
+    spare = side_px / (_THOROUGH_SIDE_PX if thorough else _QUICK_SIDE_PX)
+    shrink = int(spare) or 0.5
+    copy = _search_copy(shade, shrink)
+    detector = _detector(_DICTIONARY, round(side_px / shrink), max(copy.shape), thorough)
+    return _measured(shade, [marker for marker in _detect(copy, detector, shrink) if marker.id in ids])
 
 
 def seen_once(markers: list[Marker]) -> dict[int, Floats]:
@@ -69,8 +69,9 @@ def seen_once(markers: list[Marker]) -> dict[int, Floats]:
 def mirrored(picture: Picture) -> str | None:
     """The words for a picture in which qnav's markers only read backwards."""
     ours = {ROBOT_ID, *CORNER_IDS}
+    views = cv2.flip(grey(picture), 1), grey(picture)
     backwards, forwards = (
-        len(ours & {marker.id for marker in find_markers(view)}) for view in (cv2.flip(picture, 1), picture)
+        len(ours & {marker.id for marker in _survey(view, _survey_shrink(view))}) for view in views
     )
     if backwards <= forwards:
         return None
@@ -79,7 +80,7 @@ def mirrored(picture: Picture) -> str | None:
 
 def foreign(picture: Picture) -> str | None:
     """The words for a picture that shows markers of another dictionary."""
-    small = _brightened(grey(picture), _survey_shrink(picture))
+    small = _search_copy(grey(picture), _survey_shrink(picture))
     counts = {name: len(_detect(small, _detector(code), 1)) for name, code in _OTHER_DICTIONARIES.items()}
     name = max(counts, key=counts.__getitem__)
     if not counts[name]:
@@ -94,9 +95,16 @@ def _survey_shrink(picture: Picture) -> int:
     return max(1, round(max(picture.shape) / _SURVEY_WIDTH_PX))
 
 
-def _brightened(shade: Picture, shrink: int) -> Picture:
-    """Smaller, and brighter if it is dim: the detector's thresholds are in grey levels."""
-    shade = shrunk(shade, shrink)
+def _survey(shade: Picture, shrink: float) -> list[Marker]:
+    return _detect(_search_copy(shade, shrink), _detector(_DICTIONARY), shrink)
+
+
+def _search_copy(shade: Picture, shrink: float) -> Picture:
+    """Resized, and brighter if it is dim: the detector's thresholds are in grey levels."""
+    if shrink < 1:  # the detector reads cells at whole pixels, which is too coarse for a small marker
+        shade = cv2.resize(shade, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_CUBIC)
+    else:
+        shade = shrunk(shade, int(shrink))
     brightest = cv2.minMaxLoc(shade)[1]
     return (
         shade
@@ -124,8 +132,8 @@ def _detector(dictionary: int, side_px: int | None = None, picture_px: int = 0, 
     return cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(dictionary), settings)
 
 
-def _detect(small: Picture, detector: Any, shrink: int) -> list[Marker]:
-    """Outlines are in the pixels of the picture that `small` was shrunk from."""
+def _detect(small: Picture, detector: Any, shrink: float) -> list[Marker]:
+    """Outlines are in the pixels of the picture that `small` was made from."""
     outlines, ids, _ = detector.detectMarkers(small)
     numbers = np.ravel(ids) if len(outlines) else ()  # the shape of `ids` differs between OpenCV versions
     return [

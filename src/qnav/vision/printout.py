@@ -161,8 +161,8 @@ def _steps(layout: Layout) -> list[str]:
         "inner faces, both ways. Measure the distances shown, centre to centre, and both diagonals: "
         "they set the scale.",
         f"Fix marker {ROBOT_ID} flat on the robot, centred on the point that it turns about, with its arrow "
-        f"to the front, {1000 * layout.robot_marker_height:g} mm above the floor and no lower than the walls. "
-        "If its height is another, give that in step 5 as --robot-marker-height, in metres.",
+        f"to the front, {1000 * layout.robot_marker_height:g} mm above the floor and no lower than the "
+        "walls. If its height is another, give that in step 5 as --robot-marker-height, in metres.",
         "Before you hang the camera, show it the chessboard: qnav calibrate camera",
         "Hang it over the centre, looking down, with the picture's long side along the arena's. The table is "
         "for a 16:9 picture. Then, with the arena and sizes that you printed for: qnav calibrate arena",

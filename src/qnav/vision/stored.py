@@ -22,7 +22,7 @@ class Stored(Record):
         except (json.JSONDecodeError, RecursionError) as error:
             raise QnavError(f"{path} is not valid JSON: {error}. {remedy}") from None
         except QnavError as error:
-            raise QnavError(f"{error}\n{remedy}") from None
+            raise QnavError(f"{error} {remedy}") from None
 
     def write(self, path: Path) -> None:
         """Give it a path from `Results`, which makes the write atomic."""
