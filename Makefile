@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ARENAS := no_obstacle obstacle12 obstacle_hard kit_room
 ROBOT = --robot $$([ $$arena = kit_room ] && echo kit || echo benchmark)
 
-.PHONY: demo test benchmark tables worlds firmware test-webots
+.PHONY: demo test benchmark tables worlds firmware test-opencv4 test-webots
 
 demo: .venv/has-qnav
 	$(BIN)/qnav train obstacle12 --out runs/demo
@@ -13,7 +14,13 @@ test: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+# The camera's tests again, on the OpenCV before the current one.
+test-opencv4: .venv/has-dev
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/opencv4 "opencv-contrib-python-headless<5"
+	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(BIN)/python -c 'import cv2; assert cv2.__version__[0] == "4"'
+	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(PYTEST) tests/test_vision_*.py
 
 test-webots: .venv/has-dev
 	$(BIN)/pytest -m webots
@@ -21,6 +28,9 @@ test-webots: .venv/has-dev
 benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_speed.py
 	$(BIN)/python evaluation/benchmark_success.py
+	$(BIN)/python evaluation/benchmark_tracking.py
+	$(BIN)/python evaluation/benchmark_robot.py
+	$(BIN)/python evaluation/benchmark_classics.py
 
 # Remakes the shipped tables.
 tables: .venv/has-qnav

@@ -109,12 +109,14 @@ def test_a_rehearsal_needs_no_options_and_every_output_is_marked_virtual(qnav, t
             assert float(real[key]) == pytest.approx(float(seeded[key]), abs=slack)
 
 
-def test_a_calibrated_profile_is_taken_by_train_and_world(qnav, desk):
-    told = qnav("calibrate", "motors", "--virtual", "--rig", "virtual.json").stdout
-    robot = load_robot(desk / "virtual-robot.toml")
+def test_the_calibrations_are_rehearsed_and_train_and_world_take_the_profile(qnav, tmp_path):
+    qnav("calibrate", "camera", "--virtual", "--seed", 3)
+    qnav("calibrate", "arena", "--virtual", "--arena", "no_obstacle")
+    told = qnav("calibrate", "motors", "--virtual", "--seed", 3, "--rig", "virtual-rig.json").stdout
+    robot = load_robot(tmp_path / "virtual-robot.toml")
     assert "--robot virtual-robot.toml" in told and robot.name == "benchmark (virtual)"
     assert (
-        robot.motors.virtual_seed == 0
+        robot.motors.virtual_seed == 3
         and 0.005 <= robot.margin <= 0.008
         and 0.005 < robot.noise.step_sd < 0.03
     )
@@ -130,10 +132,10 @@ def test_a_calibrated_profile_is_taken_by_train_and_world(qnav, desk):
         "--out",
         "t",
     )
-    table = Table.load(desk / "t" / "qlearning_qtable.npy")
+    table = Table.load(tmp_path / "t" / "qlearning_qtable.npy")
     assert table.robot.margin == robot.margin and table.suits(Task.load("no_obstacle", robot))
     qnav("world", "no_obstacle", "--robot", "virtual-robot.toml", "--out", "w")
-    assert (desk / "w" / "worlds" / "no_obstacle.wbt").is_file()
+    assert (tmp_path / "w" / "worlds" / "no_obstacle.wbt").is_file()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])

@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "learn": {"task", "sim", "learn"},
     "evaluate": {"task", "evaluate"},
     "webots": {"task", "webots"},
+    "classics": {"task", "learn", "classics"},
     "link": {"link"},
     "vision": {"task", "vision"},
     "robot": {"task", "link", "vision", "robot"},
@@ -46,7 +47,7 @@ def test_imports_run_one_way(layer):
 
 def test_help_waits_for_no_heavy_library(tmp_path):
     loaded = python("import sys, qnav.cli.main; print(*sys.modules)", tmp_path).split()
-    assert not {"numba", "matplotlib", "scipy", "shapely", "pydantic"} & set(loaded)
+    assert not {"cv2", "numba", "matplotlib", "scipy", "shapely", "pydantic"} & set(loaded)
 
 
 def test_the_environment_is_found_whichever_is_imported_first(tmp_path):
@@ -81,6 +82,18 @@ def test_the_wheel_carries_the_controller(installed, tmp_path):
     assert (tmp_path / "p" / controller).read_text() == (ROOT / controller).read_text()
 
 
+def test_the_wheel_carries_the_firmware(installed, tmp_path):
+    python(
+        "from qnav.cli.main import main; main(['flash', '--copy-to', 'f'])",
+        tmp_path,
+        PYTHONPATH=str(installed),
+    )
+    sketch = ROOT / "firmware" / "qnav_robot"
+    assert {it.name for it in (tmp_path / "f" / sketch.name).iterdir()} == {
+        it.name for it in sketch.iterdir()
+    }
+
+
 def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(installed, tmp_path):
     code = (
         "from qnav.task.body import Pose, goal_readings as f; "
@@ -98,7 +111,8 @@ def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(installed,
 
 
 def test_the_python_examples_in_the_docs_run(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
+    pages = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+    examples = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
     assert len(examples) >= 3
     for example in examples:
         assert python(example, tmp_path).strip()

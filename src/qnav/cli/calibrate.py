@@ -13,18 +13,29 @@ import typer
 
 from qnav.cli import camera_options as options
 from qnav.cli import terminal
+from qnav.cli.options import VirtualOption, VirtualSeedOption, a_file
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
+    from qnav.task.arena import Arena
     from qnav.vision.arrays import Picture, Size
+    from qnav.vision.layout import Layout
+    from qnav.vision.lens import Lens
     from qnav.vision.lens_fit import LensFit
     from qnav.vision.recording import Shot
     from qnav.vision.survey import Survey
 
-calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera, once.")
+calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera and the motors.")
 
 DEFAULT_ARENA = "obstacle12"
 _WARM_UP_S = 1.0  # for a live camera's exposure to settle
+_VIRTUAL_RADIUS = 0.07  # of the robot in a virtual picture
+
+_SourceArgument = Annotated[str | None, options.SOURCE]
+
+
+def _file_option(name: str) -> object:
+    return typer.Option(metavar="FILE", callback=a_file, help=f"[default: {name}, or virtual-{name}]")
 
 
 class Paper(enum.StrEnum):
@@ -62,19 +73,27 @@ def print_sheets(
 
 @calibrate.command()
 def camera(
-    source: options.SourceArgument,
-    out: options.OutFileOption = Path("camera.json"),
+    source: _SourceArgument = None,
+    out: Annotated[Path | None, _file_option("camera.json")] = None,
     size: Annotated[
         str | None,
         typer.Option(metavar="WxH", help="A live camera's resolution. [default: 1920x1080, or its nearest]"),
     ] = None,
     view: Annotated[bool, typer.Option(help="Show a live camera's picture in a window.")] = True,
+    virtual: VirtualOption = False,
+    seed: VirtualSeedOption = 0,
 ) -> None:
     """Measure the lens from views of the chessboard."""
     from qnav.vision.lens_fit import calibrate_lens
 
-    audience, number = terminal.Terminal(), options.camera_number(source)
-    if number is not None:
+    audience, out = terminal.Terminal(), out or _usual_file("camera.json", virtual)
+    _check_source(source, virtual)
+    if source is None:
+        from qnav.task.arena import load_arena
+        from qnav.virtual.scene import Scene
+
+        fit = Scene(load_arena(DEFAULT_ARENA), _VIRTUAL_RADIUS, seed).calibrated_lens()
+    elif (number := options.camera_number(source)) is not None:
         from qnav.cli.live_board import calibrate_live
 
         fit = calibrate_live(number, _resolution(size), view, out, audience)
@@ -90,17 +109,16 @@ def camera(
 
 @calibrate.command()
 def arena(
-    source: options.SourceArgument,
-    camera: Annotated[Path, typer.Option(metavar="FILE", help="From `qnav calibrate camera`.")] = Path(
-        "camera.json"
-    ),
+    source: _SourceArgument = None,
+    camera: Annotated[Path | None, _file_option("camera.json")] = None,
     arena: options.ArenaOption = DEFAULT_ARENA,
     marker_size: options.MarkerSizeOption = None,
     corner_offset: options.CornerOffsetOption = None,
     corner_height: options.CornerHeightOption = None,
     robot_marker_size: options.RobotMarkerSizeOption = None,
     robot_marker_height: options.RobotMarkerHeightOption = None,
-    out: options.OutFileOption = Path("rig.json"),
+    out: Annotated[Path | None, _file_option("rig.json")] = None,
+    virtual: VirtualOption = False,
 ) -> None:
     """Find where the camera hangs, from the corner markers."""
     from qnav.task.arena import load_arena
@@ -110,13 +128,20 @@ def arena(
     from qnav.vision.recording import OVERLAY_SUFFIX, write_picture
     from qnav.vision.survey import SurveyError, calibrate_arena
 
-    audience, lens, loaded = terminal.Terminal(), Lens.load(camera), load_arena(arena)
+    _check_source(source, virtual)
+    audience, out = terminal.Terminal(), out or _usual_file("rig.json", virtual)
+    lens, loaded = Lens.load(camera or _usual_file("camera.json", virtual)), load_arena(arena)
     layout = Layout.for_arena(
         loaded, marker_size, corner_offset, corner_height, robot_marker_size, robot_marker_height
     )
     try:
         with ExitStack() as stack:
-            survey = calibrate_arena(_arena_pictures(source, lens.image_size, stack), lens, layout)
+            pictures = (
+                _virtual_pictures(lens, loaded, layout)
+                if source is None
+                else _arena_pictures(source, lens.image_size, stack)
+            )
+            survey = calibrate_arena(pictures, lens, layout)
     except SurveyError as error:
         refused = out.with_name(f"{out.stem}-refused{OVERLAY_SUFFIX}")
         with options.results_beside(out, audience) as results:
@@ -128,6 +153,23 @@ def arena(
         drawn = draw_markers(survey.picture, over=draw_arena(survey.picture, survey.rig, loaded))
         write_picture(results.path(overlay.name), drawn)
     _tell_survey(survey, out, overlay, audience)
+
+
+def _usual_file(name: str, virtual: bool) -> Path:
+    return Path(f"virtual-{name}" if virtual else name)
+
+
+def _check_source(source: str | None, virtual: bool) -> None:
+    if virtual != (source is None):
+        raise QnavError("Give either a camera's number, a video or pictures, or else --virtual.")
+
+
+def _virtual_pictures(lens: "Lens", arena: "Arena", layout: "Layout") -> Iterator["Picture"]:
+    from qnav.virtual.scene import Scene
+
+    if lens.virtual_seed is None:
+        raise QnavError("That lens is a real camera's. Run `qnav calibrate camera --virtual` first.")
+    return Scene(arena, _VIRTUAL_RADIUS, lens.virtual_seed, layout).pictures((*arena.start.center, 0.0))
 
 
 def _resolution(text: str | None) -> "Size | None":

@@ -20,10 +20,9 @@ def _metres(text: str) -> object:
     return typer.Option(metavar="M", help=text)
 
 
-SourceArgument = Annotated[
-    str,
-    typer.Argument(metavar="SOURCE", help="A camera's number, a video, a picture or a folder of pictures."),
-]
+SOURCE = typer.Argument(
+    metavar="SOURCE", help="A camera's number, a video, a picture or a folder of pictures."
+)
 OutFileOption = Annotated[
     Path, typer.Option(metavar="FILE", callback=a_file, help="One that is there moves to earlier-N/.")
 ]

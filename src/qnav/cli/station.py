@@ -1,6 +1,5 @@
 """Brings up the robot and its camera, real or virtual, for `qnav calibrate motors` and `qnav deploy`."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,9 +17,9 @@ from qnav.robot.pilot import Pilot
 from qnav.robot.rover import Rover
 from qnav.task.arena import Arena
 from qnav.task.robot import Wiring
-from qnav.vision.arrays import Picture
 from qnav.vision.camera import Camera, LiveCamera
 from qnav.vision.rig import Rig
+from qnav.vision.survey import calibrate_arena
 
 if TYPE_CHECKING:
     from qnav.virtual.world import World
@@ -76,7 +75,10 @@ def open_station(
         camera = world = stack.enter_context(
             World(floor.arena, robot, hookup.virtual_seed, outing, rig.layout if rig else None)
         )
-        rig = rig or _calibrated_rig(world, hookup.virtual_seed, attendant)
+        if not rig:
+            attendant.tell("Calibrating the virtual camera.")
+            pictures, lens = world.scene.pictures(world.chassis.pose), world.scene.calibrated_lens().lens
+            rig = calibrate_arena(pictures, lens, world.scene.layout).rig
         link = stack.enter_context(Link(world.port, clock=world))
         robot = robot.model_copy(update={"wiring": Wiring()})  # it is wired as in the diagram
     if has_keyboard():
@@ -92,17 +94,3 @@ def ask_to_begin(station: Station) -> None:
         attendant.tell(KEYS_HELP)
         if not station.world:
             station.pilot.wait_for_person("Stand clear of the arena.")
-
-
-def _calibrated_rig(world: "World", seed: int, attendant: Attendant) -> Rig:
-    from qnav.vision.lens_fit import calibrate_lens
-    from qnav.vision.survey import calibrate_arena
-
-    attendant.tell("Calibrating the virtual camera.")
-    lens = calibrate_lens(world.scene.board_views()).lens.model_copy(update={"virtual_seed": seed})
-
-    def pictures() -> Iterator[Picture]:
-        while True:
-            yield world.scene.picture(world.chassis.pose)
-
-    return calibrate_arena(pictures(), lens, world.scene.layout).rig

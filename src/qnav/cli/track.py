@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def track(
-    source: options.SourceArgument,
+    source: Annotated[str, options.SOURCE],
     rig: Annotated[Path, typer.Option(metavar="FILE", help="From `qnav calibrate arena`.")] = Path(
         "rig.json"
     ),

@@ -17,6 +17,7 @@ from qnav.virtual.sprites import Sprite, lay_over
 from qnav.virtual.stage import Block, Patch, Place, Stage, box_corners, patch_of, square_round
 from qnav.vision.arrays import Floats, Picture, sample
 from qnav.vision.layout import CORNER_IDS, ROBOT_ID, Layout
+from qnav.vision.lens_fit import LensFit, calibrate_lens
 
 _RIM_M = 0.02
 _WALL, _CARDBOARD = (0.13, 0.1, 0.085), (0.1, 0.25, 0.5)
@@ -36,7 +37,7 @@ class Scene:
         self, arena: Arena, robot_radius: float, seed: int = 0, layout: Layout | None = None, **optics: Any
     ) -> None:
         self.arena, self.layout = arena, layout or Layout.for_arena(arena)
-        self._random = np.random.default_rng(seed)
+        self._seed, self._random = seed, np.random.default_rng(seed)
         drawn = replace(Optics.drawn(self._random, self.layout), **optics)
         self.camera = TrueCamera.hung_over(self.layout, drawn)
         self._sensor = Sensor(drawn, self._random)
@@ -80,6 +81,16 @@ class Scene:
                 colours = lay_over(colours, self._stage.layer(patch, sprite, passed, height + lifted))
             picture[patch] = self._sensor.expose(colours, patch)
         return picture
+
+    def pictures(self, pose: Place) -> Iterator[Picture]:
+        """Of the robot at rest, without end."""
+        while True:
+            yield self.picture(pose)
+
+    def calibrated_lens(self) -> LensFit:
+        """From its own board views, and marked as virtual."""
+        fit = calibrate_lens(self.board_views())
+        return fit._replace(lens=fit.lens.model_copy(update={"virtual_seed": self._seed}))
 
     def knock(self, angle: float, towards: float = 0.0) -> None:
         """Swing the camera by `angle` radians."""
