@@ -10,12 +10,11 @@ from gymnasium import spaces
 
 from qnav.classics.learning import Lesson, first_action, next_action
 from qnav.classics.model import Model
-from qnav.classics.settings import MAX_REWARD
+from qnav.classics.settings import MAX_REWARD, MAX_TABLE_SIZE
 from qnav.errors import QnavError
 from qnav.jit import direct
 from qnav.task.state import Floats, Ints
 
-MAX_TABLE_SIZE = 10_000_000
 _START_SAMPLES = 2_000
 _PROBE_STEPS = 5_000
 
@@ -96,7 +95,7 @@ class GymWorld:
         if model.states != self.states or not (in_range & (np.abs(model.rewards) <= MAX_REWARD)).all():
             return None
         totals = np.bincount(model.moves, model.chances, self.states * self.actions).reshape(self.states, -1)
-        return model if np.allclose(totals[model.reachable()], 1) else None
+        return model if np.allclose(np.append(totals[model.reachable()], model.starts.sum()), 1) else None
 
     def obeys(self, model: Model, optimal_policy: Ints) -> bool:
         """Whether the model allows each of some real steps, half of them optimal so as to get everywhere.
@@ -127,7 +126,10 @@ class GymWorld:
         return np.asarray(chances, float)
 
     def _reset(self, seed: int | None) -> int:
-        return self._state(self.env.reset(seed=seed)[0])
+        try:
+            return self._state(self.env.reset(seed=seed)[0])
+        except gymnasium.error.Error as error:
+            raise QnavError(f"{self._name} cannot start: {error}") from None
 
     def _step(self, action: int) -> tuple[int, float, bool, bool]:
         observation, reward, terminated, truncated, _ = self.env.step(action + self._first_action)

@@ -14,7 +14,7 @@ from qnav.classics.lander import Axis, Craft, LanderBins
 from qnav.classics.learning import Learner, generator
 from qnav.classics.problem import Problem, Verdict
 from qnav.classics.saved import read_table
-from qnav.classics.settings import Settings
+from qnav.classics.settings import MAX_TABLE_SIZE, Settings
 from qnav.errors import QnavError, check_choice
 from qnav.files import Results
 from qnav.task.schema import Number, Record
@@ -26,7 +26,7 @@ MAX_BINS = 1_000  # on each axis
 
 # Few bins do best. A bin that the craft rarely leaves in one tick hides what an action changes, and
 # one that it rarely visits stays untaught.
-_OUR_BINS = LanderBins(Axis(0.0, lander.TOUCHDOWN, 13), Axis(-3.0, 12.0, 15), Axis(0.0, lander.FULL_TANK, 1))
+_OUR_BINS = LanderBins(Axis(0.0, lander.TOUCHDOWN, 13), Axis(-3.0, 10.0, 13), Axis(0.0, lander.FULL_TANK, 1))
 _OUR_SETTINGS = Settings(
     steps=30_000_000,
     max_steps=lander.MAX_TICKS,
@@ -65,6 +65,8 @@ class Lander(Problem):
                 raise QnavError(f"Bins must be two whole numbers from 1 to {MAX_BINS:,}, not {bins}.")
             y, velocity = (axis._replace(bins=int(n)) for axis, n in zip(self.bins[:2], bins, strict=True))
             self.bins = LanderBins(y, velocity, self.bins.fuel)
+            if self.bins.states * len(lander.ACTIONS) > MAX_TABLE_SIZE:
+                raise QnavError(f"Those bins make a table of over {MAX_TABLE_SIZE:,} values. Use fewer.")
         self.settings, self.playground = usual.changed(**choices), LanderPlayground(self.bins)
 
     def judge(self, q: Floats, seed: int) -> Verdict:

@@ -11,13 +11,14 @@ import numpy as np
 from qnav.classics.settings import Settings
 from qnav.jit import rule
 from qnav.learn.updates import epsilon_greedy, update_and_choose
+from qnav.task.scenario import episode_keys
 from qnav.task.state import Floats, Ints
 from qnav.task.streams import Purpose, root_key, uniform
 
 LOG_COLUMNS = ("episodes", "steps", "mean_return", "mean_steps", "epsilon", "alpha")
 _LOG_ROWS = 1_000
 _BLOCK_EPISODES = 5_000
-_BLOCK_SHARE = 0.02  # of the run so far; where the length is in steps, the rates move only between blocks
+_BLOCK_SHARE = 0.005  # of a run whose length is in steps, in which the rates move only between blocks
 
 
 class Lesson(NamedTuple):
@@ -94,6 +95,7 @@ class Learner:
     def __init__(self, playground: Playground, settings: Settings, seed: int = 0) -> None:
         self.stop = threading.Event()  # set it to end the run with the table so far
         self._playground, self._settings, self._seed = playground, settings, seed
+        self._root = root_key(Purpose.TRAINING, seed)
         self._play(playground.blank_table(0.0), np.arange(0), np.zeros(0), 0, np.random.default_rng(0))
 
     def run(self, report: Callable[[float], None] = lambda share: None) -> Learned:
@@ -104,7 +106,8 @@ class Learner:
         episodes = steps = done = 0
         while done < length and not (done and self.stop.is_set()):
             most = min(self._playground.block_steps // settings.max_steps, _BLOCK_EPISODES)
-            wanted = length - done if settings.episodes else int(episodes * _BLOCK_SHARE)
+            by_steps = int(episodes * min(_BLOCK_SHARE * length / max(done, 1), 1))  # at the mean so far
+            wanted = length - done if settings.episodes else by_steps
             numbers = episodes + np.arange(max(min(most, wanted), 1))
             if settings.episodes:
                 lesson = self._play(q, numbers, numbers / max(length - 1, 1), 2**62, rng)
@@ -132,7 +135,7 @@ class Learner:
             settings.max_steps,
             left,
             q,
-            rng.integers(2**63, size=count),
+            episode_keys([self._root], int(numbers[0]) if count else 0, count),
             settings.alphas(shares),
             settings.epsilons(numbers, shares),
             np.zeros(count),

@@ -60,13 +60,14 @@ class ModelPlayground:
 
 def thorough_settings(model: Model, algo: str | None, max_steps: int) -> Settings:
     """For a problem with no published recipe: explore everywhere and then settle, longer if it is large."""
-    moves = int(model.exists[model.reachable()].sum())
-    settings = Settings(max_steps=max_steps, epsilon=1.0, epsilon_end=0.01, anywhere=0.5)
+    settings = Settings(
+        max_steps=max_steps, alpha=0.3, alpha_end=0.0001, epsilon=1.0, epsilon_end=0.01, anywhere=0.5
+    )
+    steps_per_move, fewest_steps = 10_000, 20_000_000
     if algo == "sarsa":  # it learns the value of its own exploring, so it explores less, for longer
         settings, fewest_steps = replace(settings, epsilon=0.1), 40_000_000
     elif model.deterministic:  # no target depends on chance, so there is nothing to average
-        return replace(settings, steps=min(2_000 * moves, _MOST_STEPS), alpha=1.0)
-    else:
-        fewest_steps = 20_000_000
-    steps = min(max(10_000 * moves, fewest_steps), _MOST_STEPS)
-    return replace(settings, steps=steps, alpha=0.3, alpha_end=0.0001)
+        hope = model.rewards[model.terminal].max(initial=0.0)  # draws the learner to every move not yet tried
+        settings, steps_per_move, fewest_steps = settings.changed(alpha=1.0, initial_q=hope), 2_000, 2_000_000
+    moves = int(model.exists[model.reachable()].sum())
+    return replace(settings, steps=min(max(steps_per_move * moves, fewest_steps), _MOST_STEPS))

@@ -13,6 +13,7 @@ from qnav.task.state import Floats, Ints
 
 MAX_GAMMA = 0.9999
 MAX_REWARD = 1e9
+MAX_TABLE_SIZE = 10_000_000
 _COUNTS = {"episodes": MAX_EPISODES, "steps": 10**11, "max_steps": 10**6}
 _EXPLORING_SHARE = 0.8  # of a run, after which epsilon has reached its end
 

@@ -124,9 +124,9 @@ class _Run:
         with terminal.preparing():
             learner = Learner(problem.playground, problem.settings, self._seed)
         with terminal.results_for(self._out, problem.name, "classic", self._audience) as results, results:
+            terminal.finish_on_ctrl_c(learner.stop)
             for line in preface:
                 self._audience.say(line)
-            terminal.finish_on_ctrl_c(learner.stop)
             with self._audience.progress("Training") as show:
                 quiet_until = time.monotonic() + _QUIET_SECONDS
                 learned = learner.run(lambda share: show(share if time.monotonic() > quiet_until else 0, ""))

@@ -43,7 +43,7 @@ class RewardAudit:
             f"and finishing only {finishing:.3f}."
             for name, value, finishing, actions in self.temptations
         ]
-        advice = "The table may learn to give up. Make the goal worth more, as a shorter way or a longer step does."
+        advice = "The table may learn to give up. A shorter way or a longer step makes the goal worth more."
         return "\n".join([*lines, advice])
 
 
