@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 from qnav import QnavError
 from qnav.classics import load
+from qnav.classics.learning import Learner
 
 
 @pytest.fixture
@@ -85,9 +86,9 @@ def test_a_model_that_is_not_the_whole_truth_is_not_used(register):
 
 
 def test_a_tuple_of_discrete_parts_repeats_by_seed():
-    first, again = (load("Blackjack-v1", steps=1_500) for _ in range(2))
-    q = first.train().q
-    assert (q == again.train().q).all()
+    problem = load("Blackjack-v1", steps=1_500)
+    q, again = (Learner(problem.playground, problem.settings).run().q for _ in range(2))
+    assert (q == again).all()
     stick, hit = q.reshape(32, 11, 2, 2)[20, :, 0].sum(axis=0)
     assert stick > 0 > hit
 

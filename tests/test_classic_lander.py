@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from matplotlib.backend_bases import KeyEvent
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -103,15 +104,20 @@ def test_a_bad_table_is_refused(trained, tmp_path, array, changes, cause):
 
 
 class ScriptedWindow:
-    """Gives one list of pressed keys at each frame, and then quits."""
+    """Gives one list of pressed keys at each frame, and then quits. Space is held until "release"."""
 
-    closed, held = False, frozenset()
+    closed = False
 
     def __init__(self, script):
         self.figure, self._script = FigureCanvasAgg(Figure(dpi=20)).figure, iter(script)
+        self.held = set()
 
     def keys(self):
-        return next(self._script, ["q"])
+        keys, canvas = next(self._script, ["q"]), self.figure.canvas
+        self.held |= {" "} & set(keys)
+        if "release" in keys:
+            canvas.callbacks.process("key_release_event", KeyEvent("key_release_event", canvas, "space"))
+        return keys
 
     def __enter__(self):
         return self
@@ -127,7 +133,8 @@ def flights(monkeypatch, script, pilot=None):
 
 
 def test_flying_by_keyboard(monkeypatch):
-    waits, falls, brakes = [[]] * 5, [[" "], *[[]] * 105], [["up"], *[[" "]] * 3, *[[]] * 130]
+    waits, falls = [[]] * 5, [[" ", "release"], *[[]] * 105]
+    brakes = [["up"], ["up"], [" "], [], ["release"], *[[]] * 125]
     (fallen, ticks), (braked, _) = flights(monkeypatch, [*waits, *falls, ["r"], *brakes])
     assert (ticks, fallen.velocity, fallen.fuel) == (102, pytest.approx(10.2), 100)
     assert braked.fuel == pytest.approx(99.7)
