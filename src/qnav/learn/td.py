@@ -52,6 +52,7 @@ def learn_from(
 ) -> Moment:
     """Update Q with what the last action led to, and choose the next."""
     q, steps = learner.q, last.steps + 1
+    assert q.shape[1] == TABLE_SHAPE[1]  # lets the compiler unroll the rules' loops over the actions
     distance, heading, front, left, right = seen.readings
     state = state_of(learner.edges, distance, heading, front, left, right)
     outcome = ending(seen.collided, distance, learner.goal_radius, steps, learner.max_steps)
