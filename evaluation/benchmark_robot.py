@@ -4,9 +4,8 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -21,6 +20,7 @@ from qnav.virtual.world import World
 
 ARENAS = "obstacle12", "kit_room"
 MOVES = 50
+UNCALIBRATED_TRIALS = 10
 
 
 def qnav(folder: Path, *arguments: object) -> str:
@@ -29,6 +29,10 @@ def qnav(folder: Path, *arguments: object) -> str:
     if not done.stdout:
         raise SystemExit(done.stderr)
     return done.stdout
+
+
+def deploy(folder: Path, table: object, *options: object) -> Any:
+    return json.loads(qnav(folder, "deploy", table, "--virtual", "--no-view", "--json", *options))
 
 
 def calibrate(folder: Path, arena: str, seed: int) -> Path:
@@ -54,18 +58,18 @@ def print_true_moves(profile: Path, arena: str, seed: int) -> None:
             mean = Motion(*np.mean(motions, axis=0))
             errors.append(f"{mean.share_of(command.meant) - 1:+.1%}")
             veers.append(abs(mean.radians))
-    cells = seed, f"`{arena}`", *errors, f"{max(veers[:2]):.3f}", f"{1000 * robot.margin:g}"
+    run = deploy(profile.parent, arena, "--uncalibrated", "--seed", seed, "--trials", UNCALIBRATED_TRIALS)
+    guessed = "{counts[success]} of {trials}, {true_contacts} contacts".format_map(run)
+    cells = seed, f"`{arena}`", *errors, f"{max(veers[:2]):.3f}", f"{1000 * robot.margin:g}", guessed
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def print_trials(folder: Path, name: str, table: object, *options: object) -> None:
-    began = time.perf_counter()
-    run = json.loads(qnav(folder, "deploy", table, "--virtual", "--no-view", "--json", *options))
+    run = deploy(folder, table, *options)
     cells = (
         name,
         "{counts[success]} of {trials} | {counts[stopped]} | {true_contacts}".format_map(run),
         f"{run['mean_steps'] or 0:.1f} ({run['predicted']['mean_steps']:.1f}) | {run['action_seconds']:.2f}",
-        f"{time.perf_counter() - began:.0f}",
     )
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -78,16 +82,16 @@ def main(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print(
-            "| Seed | Arena | Forward | Back | Left | Right | Veer, rad | Margin, mm |\n" + "|---" * 8 + "|"
+            "| Seed | Arena | Forward | Back | Left | Right | Veer, rad | Margin, mm | Uncalibrated |\n"
+            + "|---" * 9
+            + "|"
         )
         for number in range(10, 10 + robots):
             arena = ARENAS[number % 2]
             print_true_moves(calibrate(folder, arena, number), arena, number)
 
-        print(
-            "\n| Run | Successes | Stopped | True contacts | Steps (predicted) | s an action | Wall time, s |"
-        )
-        print("|---" * 7 + "|")
+        print("\n| Run | Successes | Stopped | True contacts | Steps (predicted) | s an action |")
+        print("|---" * 6 + "|")
         for arena in ARENAS:
             profile, options = calibrate(folder, arena, seed), ("--seed", seed, "--trials", trials)
             qnav(folder, "train", arena, "--robot", profile, "--out", arena)

@@ -1,4 +1,4 @@
-"""What every body must do. Real physics may be off by a millimetre or 0.01 rad, and motors by 12 times that."""
+"""What every body must do. Physics may be off by 1 mm or 0.01 rad, and motors by 12 times that."""
 
 import math
 from contextlib import ExitStack

@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pytest
-from matplotlib.backend_bases import KeyEvent
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -113,10 +112,10 @@ class ScriptedWindow:
         self.held = set()
 
     def keys(self):
-        keys, canvas = next(self._script, ["q"]), self.figure.canvas
+        keys = next(self._script, ["q"])
         self.held |= {" "} & set(keys)
         if "release" in keys:
-            canvas.callbacks.process("key_release_event", KeyEvent("key_release_event", canvas, "space"))
+            self.held.clear()
         return keys
 
     def __enter__(self):

@@ -49,7 +49,7 @@ class Window:
             self.held.add(event.key)
 
     def _on_release(self, event: Any) -> None:
-        self.held.discard(event.key)
+        self.held.discard(" " if event.key == "space" else event.key)  # as Tk names it on the way up
 
     def __enter__(self) -> Self:
         return self

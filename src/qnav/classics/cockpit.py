@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 from qnav.classics import lander
 from qnav.classics.flying import Pilot
@@ -19,13 +17,7 @@ _QUIT_KEYS = {"q", "Q", "escape"}
 def fly(pilot: Pilot | None, max_steps: int) -> Iterator[tuple[Craft, int]]:
     """Until the window is left, yield each flight's end and its ticks. With no pilot, a person flies."""
     with Window("qnav lander", SCENE_INCHES) as window:
-        window.figure.canvas.mpl_connect("key_release_event", partial(_release_space, window))
         yield from _flights(window, pilot, max_steps)
-
-
-def _release_space(window: Window, event: Any) -> None:
-    if event.key == "space":  # Tk's name for it on the way up; on the way down it is " "
-        window.held.discard(" ")
 
 
 def _flights(window: Window, pilot: Pilot | None, max_steps: int) -> Iterator[tuple[Craft, int]]:

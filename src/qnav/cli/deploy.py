@@ -73,13 +73,11 @@ def deploy(
         floor, attendant = Floor(arena, profile), Attendant(audience.say, run.stop)
 
     with ExitStack() as stack, terminal.until_stopped():
+        station = open_station(stack, hookup, checked_rig, floor, attendant, "trials")
         results = stack.enter_context(
             terminal.results_for(out, arena.name, "virtual" if virtual else "deploy", audience)
         )
         journal = stack.enter_context(Journal(results.made(), run.identity()))
-        station = open_station(
-            stack, hookup, checked_rig, floor, attendant, f"trials from {len(journal.entries)}"
-        )
         if uncalibrated:
             profile = profile.model_copy(update={"motors": typical_motors(profile)})
         elif not profile.motors:

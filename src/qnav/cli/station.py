@@ -81,6 +81,7 @@ def open_station(
             rig = calibrate_arena(pictures, lens, world.scene.layout).rig
         link = stack.enter_context(Link(world.port, clock=world))
         robot = robot.model_copy(update={"wiring": Wiring()})  # it is wired as in the diagram
+    terminal.finish_on_ctrl_c(attendant.stop)
     if has_keyboard():
         attendant.keyboards.append(stack.enter_context(terminal_keys()))
     return Station(Pilot(Rover(link, robot), Eye(camera, rig, link.clock), floor, attendant), rig, world)
@@ -89,7 +90,6 @@ def open_station(
 def ask_to_begin(station: Station) -> None:
     """A real robot waits for a key, where there is a keyboard."""
     attendant = station.pilot.attendant
-    terminal.finish_on_ctrl_c(attendant.stop)
     if attendant.keyboards:
         attendant.tell(KEYS_HELP)
         if not station.world:

@@ -27,7 +27,7 @@ class Attendant:
 
     def attend(self) -> None:
         """Call this often. It raises once the run is to end."""
-        for key in [key for keyboard in self.keyboards for key in keyboard()]:
+        for key in [key.lower() for keyboard in self.keyboards for key in keyboard()]:
             if key in ("q", "escape"):
                 self.stop.set()
             self.paused = key != "g"

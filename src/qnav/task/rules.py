@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from qnav.jit import rule
-from qnav.task.state import Floats
 
 ACTIONS = ("forward", "back", "left", "right")
 FORWARD, BACK, LEFT, RIGHT = range(4)
@@ -28,16 +27,6 @@ class Reward(NamedTuple):
 @rule
 def is_turn(action: int) -> bool:
     return action >= LEFT
-
-
-@rule
-def greedy_action(values: Floats, state: int) -> int:
-    """The row's argmax, the lowest index on a tie."""
-    best = 0
-    for action in range(1, 4):
-        if values[state, action] > values[state, best]:
-            best = action
-    return best
 
 
 @rule
