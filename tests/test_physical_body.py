@@ -278,3 +278,21 @@ def test_by_hand_it_waits_for_the_key_and_for_the_right_place():
         seen = it.body.reset(exact_scenario(-0.45, -0.45, 1.0))
         assert seen.pose[:2] == pytest.approx((-0.43, -0.45), abs=0.005) and it.drives[0].start > 9
     assert "x -0.45 m, y -0.45 m, facing +57 degrees" in it.said[0] and "cm from there" in " ".join(it.said)
+
+
+@pytest.mark.parametrize("mapped", [True, False])
+def test_a_contact_that_could_not_be_foreseen_is_a_collision_and_it_gets_away(mapped):
+    """A sudden surge into a mapped wall, or a box behind, where there is no sonar."""
+    behind = (-0.2, 0, 0.1, 0.3)
+    with rehearsal(arena_with([behind] * mapped)) as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        it.world.place_boxes(*[Box(center=behind[:2], size=behind[2:])] * (not mapped))
+        it.world.chassis.put(-0.025, 0, 0)
+        it.world.sleep(0.5)
+        it.pilot.look_round()
+        charge = it.world.chassis.charge
+        it.world.chassis.charge *= 1.25
+        assert it.body.step(BACK).collided or (not mapped and it.body.step(BACK).collided)
+        it.world.chassis.charge = charge
+        it.body.reset(exact_scenario(0.3, 0.2, 0))
+        assert it.world.chassis.x > 0.28 and it.world.chassis.contacts == 1
