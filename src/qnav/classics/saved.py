@@ -10,9 +10,9 @@ import numpy as np
 
 from qnav.errors import QnavError
 from qnav.files import Results, json_text
+from qnav.task.saved import versions
 from qnav.task.schema import read_text
 from qnav.task.state import Floats
-from qnav.task.table import versions
 
 FORMAT = 1
 

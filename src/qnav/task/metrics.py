@@ -12,6 +12,7 @@ from qnav.task.body import Observation
 from qnav.task.rules import NO_ACTION, TIMEOUT, is_turn
 
 NEAR_MISS = 0.15  # metres
+NO_STATE = -1  # in the trace of a network, which has no bins
 Z_95 = NormalDist().inv_cdf(0.975)
 
 Rows = NDArray[np.void]
