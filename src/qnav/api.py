@@ -1,24 +1,41 @@
 """What the commands do, for Python programs."""
 
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from qnav.backends import Backend, body_opener
+from qnav.dqn.settings import make_dqn_recipe
+from qnav.dqn.training import DqnTraining
 from qnav.errors import QnavError, check_choice
-from qnav.evaluation import Evaluation
+from qnav.evaluation import Evaluation, load_policy
 from qnav.files import Results, write_csv
 from qnav.learn.monitor import LogRow, Monitor
 from qnav.learn.on_body import BodyTraining
-from qnav.learn.recipes import Algorithm, RecipeName, make_body_recipe, make_recipe
+from qnav.learn.recipes import ALGORITHM_NAMES, RecipeName, make_body_recipe, make_recipe
 from qnav.learn.training import Trained, Training
 from qnav.task.arena import Arena
 from qnav.task.body import OpenBody
 from qnav.task.robot import Conditions, Robot
 from qnav.task.scenario import Start
-from qnav.task.table import Table
 from qnav.task.task import Task
+from qnav.threads import checked_jobs
 
-Backend = Literal["builtin", "webots"]
+Learner = Literal["qlearning", "sarsa", "dqn"]
+LEARNER_NAMES = {**ALGORITHM_NAMES, "dqn": "DQN"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """Those of `qnav train`. None leaves the choice to the algorithm and the backend."""
+
+    algo: Learner = "qlearning"
+    recipe: RecipeName | None = None
+    episodes: int | None = None
+    effort: float = 1.0
+    from_zeros: bool = False
+    seed: int = 0
+    jobs: int | None = None
 
 
 def train(
@@ -26,7 +43,7 @@ def train(
     out: str | Path,
     *,
     robot: Robot | str | Path | None = None,
-    algo: Algorithm = "qlearning",
+    algo: Learner = "qlearning",
     recipe: RecipeName | None = None,
     episodes: int | None = None,
     effort: float = 1.0,
@@ -36,10 +53,18 @@ def train(
     backend: Backend = "builtin",
     watch: bool = False,
 ) -> Trained:
-    """Train a table, and write it to `out` with its log and learning curve."""
+    """Train a table or a network, and write it to `out` with its log and learning curve."""
     task = Task.load(arena, robot)
-    open_body = body_opener(task, backend, watch)
-    training = plan_training(task, open_body, algo, recipe, episodes, effort, from_zeros, seed, jobs)
+    options = TrainOptions(
+        algo=algo,
+        recipe=recipe,
+        episodes=episodes,
+        effort=effort,
+        from_zeros=from_zeros,
+        seed=seed,
+        jobs=jobs,
+    )
+    training = plan_training(task, options, body_opener(task, backend, watch))
     trained, _ = run_training(training, Results(out), Monitor())
     if trained.failure:
         raise trained.failure
@@ -61,7 +86,7 @@ def evaluate(
     watch: bool = False,
 ) -> dict[str, Any]:
     """Run seeded greedy trials, write the four result files to `out`, and return the summary."""
-    loaded, name = Table.load(table, bins), Path(table).name
+    loaded, name = load_policy(table, bins), Path(table).name
     if not (arena := arena or loaded.arena):
         raise QnavError(f"{name} does not say which arena it was trained in. Give the arena too.")
     task = Task.load(arena, robot or loaded.robot)
@@ -75,47 +100,44 @@ def evaluate(
     return summary
 
 
-def body_opener(task: Task, backend: Backend, watch: bool) -> OpenBody | None:
-    """None for the built-in simulator, whose compiled loops need no body."""
-    check_choice("backend", backend, get_args(Backend))
-    if backend == "builtin":
-        if watch:
-            raise QnavError("Only Webots has a window to watch. Add --backend webots, or leave out --watch.")
-        return None
-    from qnav.webots.launch import launched_body
-    from qnav.webots.program import find_webots, launch_command
-
-    launch_command(find_webots(), watch)  # refuses now, before any slow work, if Webots cannot be run
-    return partial(launched_body, task, watch)
-
-
-def plan_training(
-    task: Task,
-    open_body: OpenBody | None,
-    algo: Algorithm,
-    recipe: RecipeName | None,
-    episodes: int | None,
-    effort: float,
-    from_zeros: bool,
-    seed: int,
-    jobs: int | None,
-) -> Training:
-    settings = make_recipe(recipe or ("plain" if open_body else "best"), algo, episodes, effort)
+def plan_training(task: Task, options: TrainOptions, open_body: OpenBody | None) -> Training | DqnTraining:
+    check_choice("algorithm", options.algo, get_args(Learner))
+    if options.algo == "dqn":
+        _check_suits_dqn(options, open_body)
+        return DqnTraining(task, make_dqn_recipe(options.episodes), options.seed)
+    name = options.recipe or ("plain" if open_body else "best")
+    recipe = make_recipe(name, options.algo, options.episodes, options.effort)
     if open_body:
-        return BodyTraining(task, make_body_recipe(settings, episodes, from_zeros), seed, open_body)
-    return Training(task, settings, seed, jobs)
+        recipe = make_body_recipe(recipe, options.episodes, options.from_zeros)
+        return BodyTraining(task, recipe, options.seed, open_body)
+    return Training(task, recipe, options.seed, options.jobs)
 
 
-def run_training(training: Training, results: Results, monitor: Monitor) -> tuple[Trained, Path]:
+def _check_suits_dqn(options: TrainOptions, open_body: OpenBody | None) -> None:
+    checked_jobs(options.jobs)
+    if open_body:
+        raise QnavError(
+            "DQN needs a million actions, which would take days in Webots. Train it in the built-in "
+            "simulator, and evaluate it with --backend webots."
+        )
+    if options.recipe not in (None, "plain") or options.effort != 1:
+        raise QnavError(
+            "DQN has only the plain recipe. Leave out --recipe and --effort; --episodes sets its length."
+        )
+
+
+def run_training(
+    training: Training | DqnTraining, results: Results, monitor: Monitor
+) -> tuple[Trained, Path]:
     """Also returns where the table now is."""
     from qnav.learn.curve import draw_learning_curve  # matplotlib is slow to import
 
-    algo = training.recipe.temporal.algorithm
+    algo = training.learning.algorithm
     with results:
         trained = training.run(monitor, results.folder)
-        trained.table.write(results, f"{algo}_qtable")
+        trained.table.write(results, training.stem)
         write_csv(results.path(f"{algo}_training_log.csv"), LogRow._fields, trained.log)
-        draw_learning_curve(trained.log, results.path(f"{algo}_learning_curve.png"))
+        draw_learning_curve(trained.log, LEARNER_NAMES[algo], results.path(f"{algo}_learning_curve.png"))
     if trained.checkpoint and not trained.interrupted:
         trained.checkpoint.unlink(missing_ok=True)
-    return trained, results.folder / f"{algo}_qtable.npy"
+    return trained, results.folder / f"{training.stem}.npy"

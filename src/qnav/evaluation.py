@@ -1,15 +1,21 @@
-"""Trials of a table: in compiled batches in the built-in simulator, or one by one on any other body."""
+"""Trials of a table or a network: in batches in the built-in simulator, or one by one on any other body."""
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
+from qnav.dqn.agent import DqnAgent
+from qnav.dqn.fleet import play_together
+from qnav.dqn.network import NETWORK_BATCH_ACTIONS, Network
 from qnav.errors import BodyError, QnavError
 from qnav.evaluate.record import Record
-from qnav.evaluate.runner import Trial, run_trial
+from qnav.evaluate.runner import Driver, Trial, run_trial
 from qnav.evaluate.tally import Tally
 from qnav.files import Results
 from qnav.learn.agent import QLearningAgent
+from qnav.shipped import locate
 from qnav.sim.body import BuiltinBody
 from qnav.sim.episode import greedy_policy
 from qnav.sim.trials import play_trials
@@ -17,10 +23,11 @@ from qnav.sim.world import build_world
 from qnav.task.body import Body, OpenBody, TrialStoppedError
 from qnav.task.metrics import Rows
 from qnav.task.robot import Conditions
+from qnav.task.saved import is_network, versions
 from qnav.task.scenario import Start, scenario_for, trial_keys
 from qnav.task.shortest import ShortestPaths
-from qnav.task.state import RANGE_EDGES
-from qnav.task.table import Table, versions
+from qnav.task.state import RANGE_EDGES, Ints
+from qnav.task.table import Table
 from qnav.task.task import Task
 from qnav.threads import checked_jobs, in_order
 
@@ -31,12 +38,22 @@ _BATCH_ACTIONS = 3_000_000  # at most, so that Ctrl-C is heard soon
 Finished = tuple[Rows, Callable[[int], Trial]]
 
 
+def load_policy(name_or_path: str | Path, bins: Literal["classic"] | None = None) -> Table | Network:
+    """Whichever the file holds."""
+    path = locate("table", name_or_path)
+    if not is_network(path):
+        return Table.load(path, bins)
+    if bins:
+        raise QnavError(f"{path} is a DQN, which has no bins. Leave out --bins classic.")
+    return Network.load(path)
+
+
 class Evaluation:
     most_trials = MAX_TRIALS
 
     def __init__(
         self,
-        table: Table,
+        table: Table | Network,
         name: str,
         task: Task,
         trials: int,
@@ -50,7 +67,8 @@ class Evaluation:
         self.task, self.trials = task, trials
         self.stop = threading.Event()  # set it to end the run with the trials done
         self.failure: BodyError | None = None  # what ended the run early, unless `stop` did
-        self._table, self.agent = table, QLearningAgent.from_table(table)
+        self._table = table
+        self.agent: Driver = QLearningAgent.from_table(table) if isinstance(table, Table) else DqnAgent(table)
         self._jobs, self._open_body = checked_jobs(jobs), open_body
         self._scenarios, self._paths = task.scenarios({start: 1}, {conditions: 1}), ShortestPaths(task)
         self._about: dict[str, Any] = {
@@ -76,7 +94,8 @@ class Evaluation:
         if not record.tally.trials:
             raise self.failure or BodyError("Stopped before the first trial had ended.")
         about = {**self._about, "interrupted": record.tally.trials < self.trials}
-        return record.finish(self.task, self._table, self.agent, about)
+        drawn = self._table if isinstance(self._table, Table) else None
+        return record.finish(self.task, drawn, self.agent, about)
 
     def metrics(self) -> dict[str, Any]:
         """Those of the built-in simulator, with no files written."""
@@ -85,17 +104,30 @@ class Evaluation:
             tally.add(rows)
         return tally.metrics()
 
+    def first_trials(self, count: int) -> list[Trial]:
+        """In the built-in simulator, each with its trace."""
+        body = BuiltinBody(self.task)
+        return [self._trial_on(body, number) for number in range(min(count, self.trials))]
+
     def _finished(self) -> Iterator[Finished]:
         return self._one_by_one(self._open_body) if self._open_body else self._in_batches()
 
+    def _batch_player(self) -> tuple[Callable[[Ints], Rows], int]:
+        """What plays the trials of some keys, and how many actions to give it at a time."""
+        table = self._table
+        if isinstance(table, Network):
+            rules = build_world(self.task), table.best_actions, table.keep_turning, self._scenarios
+            return partial(play_together, *rules), NETWORK_BATCH_ACTIONS
+        policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
+        world = build_world(self.task, float(policy.edges[RANGE_EDGES].max()))
+        return partial(play_trials, world, policy, self._scenarios), _BATCH_ACTIONS
+
     def _in_batches(self) -> Iterator[Finished]:
-        policy = greedy_policy(self._table.values, self._table.bins.edges(), self._table.keep_turning)
-        world, body = build_world(self.task, float(policy.edges[RANGE_EDGES].max())), BuiltinBody(self.task)
-        size = _BATCH_ACTIONS // self.task.usual_max_steps + 1
+        (player, actions), body = self._batch_player(), BuiltinBody(self.task)
+        size = actions // self.task.usual_max_steps + 1
 
         def play(first: int) -> Rows:
-            keys = trial_keys(first, min(size, self.trials - first))
-            return self._with_shortest(play_trials(world, policy, self._scenarios, keys))
+            return self._with_shortest(player(trial_keys(first, min(size, self.trials - first))))
 
         for rows in in_order(play, range(0, self.trials, size), self._jobs if self.trials > size else 1):
             yield rows, lambda number: self._trial_on(body, number)

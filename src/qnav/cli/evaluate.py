@@ -34,15 +34,14 @@ def evaluate(
     out: options.OutOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Run seeded greedy trials of a table, and write a report."""
+    """Run seeded greedy trials of a table or a DQN, and write a report."""
     audience = terminal.Terminal(stderr=as_json)
     with terminal.preparing():
-        from qnav.api import body_opener
-        from qnav.evaluation import Evaluation
-        from qnav.task.table import Table
+        from qnav.backends import body_opener
+        from qnav.evaluation import Evaluation, load_policy
         from qnav.task.task import Task
 
-        loaded = Table.load(table, bins.value if bins else None)
+        loaded = load_policy(table, bins.value if bins else None)
         named = arena or loaded.arena
         task = Task.load(named or DEFAULT_TABLE, robot or loaded.robot)
         open_body = body_opener(task, backend.value, watch)

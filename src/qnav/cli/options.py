@@ -14,6 +14,12 @@ class Algo(enum.StrEnum):
     sarsa = "sarsa"
 
 
+class Learner(enum.StrEnum):
+    qlearning = "qlearning"
+    sarsa = "sarsa"
+    dqn = "dqn"
+
+
 class Recipe(enum.StrEnum):
     best = "best"
     plain = "plain"
@@ -58,13 +64,18 @@ ArenaArgument = Annotated[
 ]
 RobotOption = Annotated[str | None, typer.Option(help="A .toml profile, or kit. [default: benchmark]")]
 AlgoOption = Annotated[Algo, _choice("The update rule.")]
+LearnerOption = Annotated[Learner, _choice("A table's update rule, or a neural network.")]
 RecipeOption = Annotated[
     Recipe | None,
     _choice("best refines plain's table; classic is the baseline. [default: best; in Webots plain]"),
 ]
 EpisodesOption = Annotated[
-    int | None, typer.Option(help="Of Q-learning or SARSA. [default: 40000; classic 1500; in Webots 200]")
+    int | None,
+    typer.Option(
+        help="Of learning. [default: 40000; classic 1500; in Webots 200; dqn a million actions' worth]"
+    ),
 ]
+EffortOption = Annotated[float, typer.Option(help="Multiplies the length of the default's refinement.")]
 FromZerosOption = Annotated[
     bool, typer.Option("--from-zeros", help="In Webots, do not start from the built-in simulator's Q-values.")
 ]

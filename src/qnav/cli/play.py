@@ -96,13 +96,12 @@ def evaluate(
     start: options.StartOption = options.Start.zone,
     out: options.OutOption = None,
 ) -> None:
-    from qnav.evaluation import Evaluation
-    from qnav.task.table import Table
+    from qnav.evaluation import Evaluation, load_policy
 
     window: Window = context.obj
     path = Path(table) if table else _table_for(window)
     window.say(f"Driving with the table {path}")
-    loaded = Table.load(path)
+    loaded = load_policy(path)
     if not loaded.suits(window.task):
         window.say(UNSUITED)
     evaluation = Evaluation(
@@ -121,20 +120,17 @@ def train(
     seed: options.SeedOption = 0,
     out: options.OutOption = None,
 ) -> None:
-    from qnav.api import plan_training
+    from qnav.api import TrainOptions, plan_training
 
     window: Window = context.obj
-    training = plan_training(
-        window.task,
-        window.open_body,
-        algo.value,
-        recipe.value if recipe else None,
-        episodes,
-        1.0,
-        from_zeros,
-        seed,
-        None,
+    wanted = TrainOptions(
+        algo=algo.value,
+        recipe=recipe.value if recipe else None,
+        episodes=episodes,
+        from_zeros=from_zeros,
+        seed=seed,
     )
+    training = plan_training(window.task, wanted, window.open_body)
     # The same folder each time, so that pressing Play again resumes.
     train_aloud(training, out or Path("runs", f"{window.world.stem}-play").absolute(), window)
 

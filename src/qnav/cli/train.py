@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,6 +10,7 @@ from qnav.cli import options, terminal
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
+    from qnav.dqn.training import DqnTraining
     from qnav.learn.course import Score
     from qnav.learn.monitor import LogRow
     from qnav.learn.training import Trained, Training
@@ -17,10 +18,10 @@ if TYPE_CHECKING:
 
 def train(
     arena: options.ArenaArgument,
-    algo: options.AlgoOption = options.Algo.qlearning,
+    algo: options.LearnerOption = options.Learner.qlearning,
     recipe: options.RecipeOption = None,
     episodes: options.EpisodesOption = None,
-    effort: Annotated[float, typer.Option(help="Multiplies the length of best's refinement.")] = 1.0,
+    effort: options.EffortOption = 1.0,
     robot: options.RobotOption = None,
     seed: options.SeedOption = 0,
     jobs: options.JobsOption = None,
@@ -29,34 +30,33 @@ def train(
     watch: options.WatchOption = False,
     out: options.OutOption = None,
 ) -> None:
-    """Train a table for an arena. Ctrl-C keeps the best table so far."""
+    """Train a table, or a DQN, for an arena. Ctrl-C keeps the best so far."""
     with terminal.preparing():
-        from qnav.api import body_opener, plan_training
+        from qnav.api import TrainOptions, plan_training
+        from qnav.backends import body_opener
         from qnav.task.task import Task
 
         task = Task.load(arena, robot)
-        open_body = body_opener(task, backend.value, watch)
-        training = plan_training(
-            task,
-            open_body,
-            algo.value,
-            recipe.value if recipe else None,
-            episodes,
-            effort,
-            from_zeros,
-            seed,
-            jobs,
+        wanted = TrainOptions(
+            algo=algo.value,
+            recipe=recipe.value if recipe else None,
+            episodes=episodes,
+            effort=effort,
+            from_zeros=from_zeros,
+            seed=seed,
+            jobs=jobs,
         )
+        training = plan_training(task, wanted, body_opener(task, backend.value, watch))
     train_aloud(training, out, terminal.Terminal())
 
 
-def train_aloud(training: "Training", out: Path | None, audience: terminal.Audience) -> Path:
+def train_aloud(training: "Training | DqnTraining", out: Path | None, audience: terminal.Audience) -> Path:
     """Train, save and give the verdict. Returns the table's path, or raises if the run ended early."""
     from qnav.api import run_training
     from qnav.learn.audit import audit_reward
     from qnav.learn.monitor import Monitor
 
-    name, settings = training.course.task.arena.name, training.recipe.temporal
+    name, settings = training.course.task.arena.name, training.learning
     audit = audit_reward(training.course, settings.reward, settings.gamma)
     if not audit.passes:
         audience.say(str(audit), "bold red")
@@ -91,25 +91,32 @@ def _describe(score: "Score") -> str:
 
 
 def _give_verdict(
-    training: "Training", trained: "Trained", table_path: Path, audience: terminal.Audience
+    training: "Training | DqnTraining", trained: "Trained", table_path: Path, audience: terminal.Audience
 ) -> None:
+    from qnav.api import LEARNER_NAMES
+    from qnav.dqn.training import DqnTraining
     from qnav.learn.diagnosis import reasons_for_poor_table
-    from qnav.learn.recipes import ALGORITHM_NAMES
 
     say, origin, score = audience.say, trained.table.origin, trained.validation
-    ending = "Stopped early, and kept the best table so far," if trained.interrupted else "Trained"
-    say(f"{ending} in {origin['seconds']:.1f} s and {origin['steps']:,} simulated actions.")
-    say(f"Table: {table_path} (its .json, log and learning curve are beside it)")
+    if isinstance(training, DqnTraining):
+        kind, reasons = "network", training.reasons_if_poor(trained)
+        played = f"{origin['steps']:,} simulated actions ({origin['episodes_done']:,} episodes)"
+    else:
+        kind, reasons = "table", reasons_for_poor_table(training, trained)
+        played = f"{origin['steps']:,} simulated actions"
+    ending = f"Stopped early, and kept the best {kind} so far," if trained.interrupted else "Trained"
+    say(f"{ending} in {origin['seconds']:.1f} s and {played}.")
+    say(f"{kind.capitalize()}: {table_path} (its .json, log and learning curve are beside it)")
     say(f"Next: qnav evaluate {shlex.quote(table_path.as_posix())} --trials 10000")
     if trained.unrefined:
-        name = ALGORITHM_NAMES[training.recipe.temporal.algorithm]
+        name = LEARNER_NAMES[training.learning.algorithm]
         say(f"Plain {name}, before refinement: {_describe(trained.unrefined)}")
     where = "" if origin["backend"] == "builtin" else " in the built-in simulator"
     say(f"Validation success: {_describe(score)} in {score.trials:,} fresh trials{where}", "bold")
-    if reasons := reasons_for_poor_table(training, trained):
+    if reasons:
         collided, timed_out = score.collisions / score.trials, score.timeouts / score.trials
         say(
-            f"This table is poor: {collided:.1%} of trials hit a wall, and {timed_out:.1%} time out.",
+            f"This {kind} is poor: {collided:.1%} of trials hit a wall, and {timed_out:.1%} time out.",
             "bold red",
         )
         for reason in reasons:

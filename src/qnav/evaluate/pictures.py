@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from qnav.evaluate.runner import Trial
+from qnav.evaluate.runner import Route, Trial
 from qnav.task.arena import Arena
 from qnav.task.drawing import BLUE, GREEN, INK, ORANGE, PURPLE, RED, arena_figure
 from qnav.task.metrics import Rows
@@ -22,10 +22,9 @@ _ACTION_MARKERS = "^v<>"
 _NEARNESS = ("near", "mid", "far")
 
 
-def _routes(trials: list[Trial], alpha: float) -> LineCollection:
-    lines = [np.column_stack([trial.trace["x"], trial.trace["y"]]) for trial in trials]
-    colours = [_OUTCOME_COLOURS[trial.row["outcome"][0]] for trial in trials]
-    return LineCollection(lines, colors=colours, linewidths=1.0, alpha=alpha)
+def _routes(routes: list[Route], alpha: float) -> LineCollection:
+    colours = [_OUTCOME_COLOURS[route.outcome] for route in routes]
+    return LineCollection([route.points for route in routes], colors=colours, linewidths=1.0, alpha=alpha)
 
 
 def _outcome_legend(figure: Figure, outcomes: list[int]) -> None:
@@ -35,16 +34,18 @@ def _outcome_legend(figure: Figure, outcomes: list[int]) -> None:
     figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
 
 
-def routes_picture(arena: Arena, trials: list[Trial]) -> Figure:
-    figure, axes = arena_figure(arena)
-    axes.add_collection(_routes(trials, 0.5 if len(trials) <= 30 else 0.25))
-    _outcome_legend(figure, [trial.row["outcome"][0] for trial in trials])
+def routes_picture(arena: Arena, routes: list[Route], inches: float = 5.5) -> Figure:
+    figure, axes = arena_figure(arena, inches)
+    axes.add_collection(_routes(routes, 0.5 if len(routes) <= 30 else 0.25))
+    _outcome_legend(figure, [route.outcome for route in routes])
     return figure
 
 
 def failures_picture(arena: Arena, failures: Rows, trials: list[Trial]) -> Figure:
     figure, axes = arena_figure(arena)
-    axes.add_collection(_routes([trial for trial in trials if trial.row["outcome"][0] != SUCCESS], 0.2))
+    axes.add_collection(
+        _routes([trial.route() for trial in trials if trial.row["outcome"][0] != SUCCESS], 0.2)
+    )
     colours = [_OUTCOME_COLOURS[outcome] for outcome in failures["outcome"].tolist()]
     axes.scatter(failures["end_x"], failures["end_y"], 30, colours, marker="x", linewidths=1.2, zorder=5)
     _outcome_legend(figure, failures["outcome"].tolist())

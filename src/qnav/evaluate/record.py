@@ -1,16 +1,14 @@
 """Collects trials as they end, and writes eval_log.csv, traces.csv, summary.json and report.html."""
 
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from qnav.evaluate.runner import Driver, Trial
+from qnav.evaluate.runner import Driver, Trial, latency_ms
 from qnav.evaluate.tally import Tally, path_efficiency
 from qnav.files import Results, json_text, write_csv
-from qnav.task.metrics import Rows
+from qnav.task.metrics import NO_STATE, Rows
 from qnav.task.rules import NO_ACTION, OUTCOMES, SUCCESS
 from qnav.task.scenario import EVAL_SEEDS, Pose
 from qnav.task.state import Readings
@@ -62,11 +60,13 @@ class Record:
         with self._results.path("eval_log.csv").open("a", newline="") as log:
             log.write(text)
 
-    def finish(self, task: Task, table: Table, driver: Driver, about: dict[str, Any]) -> dict[str, Any]:
-        """Write the other three files, and return the summary."""
+    def finish(
+        self, task: Task, table: Table | None, driver: Driver, about: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Write the other three files, and return the summary. A network has no `table` to draw."""
         from qnav.evaluate.report import report_page  # matplotlib is slow to import
 
-        summary = {**about, **self.tally.metrics(), "latency_ms": self._latency_ms(driver)}
+        summary = {**about, **self.tally.metrics(), "latency_ms": latency_ms(driver, self.traced.values())}
         write_csv(self._results.path("traces.csv"), (*_TRACE_COLUMNS, *self._marks), self._trace_rows())
         self._results.path("summary.json").write_text(json_text(summary), encoding="utf-8")
         page = report_page(task, table, summary, self.traced, self.tally.failures)
@@ -78,15 +78,5 @@ class Record:
             states, actions = trial.trace["state"].tolist(), trial.trace["action"].tolist()
             for step, seen in enumerate(trial.observations):
                 action = "" if actions[step] == NO_ACTION else actions[step]
-                yield number, step, *seen.pose, *seen.readings, states[step], action, *self._marks.values()
-
-    def _latency_ms(self, driver: Driver) -> float:
-        """From five readings to an action: the median over passes through readings that the trials met."""
-        met = [seen.readings for trial in self.traced.values() for seen in trial.observations][:1_000]
-        passes = []
-        for _ in range(9):
-            started = time.perf_counter()
-            for readings in met:
-                driver.act(driver.discretize(readings), deterministic=True)
-            passes.append((time.perf_counter() - started) / len(met))
-        return 1_000 * statistics.median(passes)
+                state = "" if states[step] == NO_STATE else states[step]
+                yield number, step, *seen.pose, *seen.readings, state, action, *self._marks.values()

@@ -15,22 +15,26 @@ from qnav.task.table import Table
 from qnav.task.task import Task
 
 
-def _data_url(figure: Figure) -> str:
+def data_url(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, dpi=110, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
+def render_page(template: str, **values: Any) -> str:
+    """`template` is a path in the package. Every value is escaped, so users' names stay text."""
+    templates = Environment(loader=PackageLoader("qnav", ""), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template(template).render(**values)
+
+
 def report_page(
-    task: Task, table: Table, summary: dict[str, Any], traced: dict[int, Trial], failures: Rows
+    task: Task, table: Table | None, summary: dict[str, Any], traced: dict[int, Trial], failures: Rows
 ) -> str:
     trials = list(traced.values())
     # Failures picked out from later trials would make the routes look worse than they are.
     unpicked = [trial for place, (number, trial) in enumerate(traced.items()) if place == number]
-    templates = Environment(
-        loader=PackageLoader("qnav.evaluate", ""), autoescape=True, undefined=StrictUndefined
-    )
-    return templates.get_template("report.html").render(
+    return render_page(
+        "evaluate/report.html",
         task=task,
         table=table,
         summary=summary,
@@ -39,8 +43,8 @@ def report_page(
         if "predicted" in summary
         else {},
         route_count=len(unpicked),
-        routes=_data_url(routes_picture(task.arena, unpicked)),
+        routes=data_url(routes_picture(task.arena, [trial.route() for trial in unpicked])),
         failure_count=len(failures),
-        failures=_data_url(failures_picture(task.arena, failures, trials)) if len(failures) else None,
-        policy=_data_url(policy_picture(table, trials)),
+        failures=data_url(failures_picture(task.arena, failures, trials)) if len(failures) else None,
+        policy=data_url(policy_picture(table, trials)) if table else None,
     )

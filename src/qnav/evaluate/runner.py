@@ -1,32 +1,42 @@
 """The trial runner, the same for every body."""
 
+import statistics
 import threading
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from qnav.task.body import Body, Observation, TrialStoppedError
-from qnav.task.metrics import TRACE, TRIAL, Rows, note_step, score_trial
+from qnav.task.metrics import NO_STATE, TRACE, TRIAL, Rows, note_step, score_trial
 from qnav.task.rules import NO_ACTION, RUNNING, STOPPED, ending
 from qnav.task.scenario import Scenario
 from qnav.task.task import Task
 
 
 class Driver(Protocol):
-    """What the runner needs of an agent."""
+    """What the runner needs of an agent. A table's state is a number, and a network's is the readings."""
 
     def reset(self) -> None: ...
 
-    def discretize(self, readings: Sequence[float]) -> int: ...
+    def discretize(self, readings: Sequence[float]) -> Any: ...
 
-    def act(self, state: int, deterministic: bool = False) -> int: ...
+    def act(self, state: Any, deterministic: bool = False) -> int: ...
+
+
+class Route(NamedTuple):
+    outcome: int
+    points: list[tuple[float, float]]  # of the robot's centre
 
 
 class Trial(NamedTuple):
     row: Rows  # one row of TRIAL
     trace: Rows  # TRACE, from the start to the end
     observations: list[Observation]
+
+    def route(self) -> Route:
+        return Route(int(self.row["outcome"][0]), self.trace[["x", "y"]].tolist())
 
 
 def run_trial(
@@ -44,7 +54,7 @@ def run_trial(
             outcome = STOPPED
         state = driver.discretize(seen.readings)
         action = driver.act(state, deterministic=True) if outcome == RUNNING else NO_ACTION
-        note_step(trace, steps, seen, state, NO_ACTION, action)
+        note_step(trace, steps, seen, state if isinstance(state, int) else NO_STATE, NO_ACTION, action)
         if outcome != RUNNING:
             break
         if stop and stop.is_set():
@@ -53,3 +63,18 @@ def run_trial(
     row = np.zeros(1, TRIAL)
     score_trial(row, 0, trace, steps, outcome, task.robot.step, task.robot.turn)
     return Trial(row, trace[: steps + 1], observations)
+
+
+def latency_ms(driver: Driver, trials: Iterable[Trial]) -> float:
+    """From five readings to an action, on readings that the trials met.
+
+    It is the median over bursts so short that the computer's other work seldom falls within one.
+    """
+    met = [seen.readings for trial in trials for seen in trial.observations][:1_000]
+    bursts = []
+    for burst in 5 * [met[first : first + 20] for first in range(0, len(met), 20)]:
+        started = time.perf_counter()
+        for readings in burst:
+            driver.act(driver.discretize(readings), deterministic=True)
+        bursts.append((time.perf_counter() - started) / len(burst))
+    return 1_000 * statistics.median(bursts)

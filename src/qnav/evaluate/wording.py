@@ -18,7 +18,7 @@ _RATES = {
     "loop": ("Loops", "timeouts that kept coming back to one pose"),
     "stopped": ("Stopped", "the safety stop refused a move"),
 }
-_MEANS = {
+MEANS = {
     "mean_steps": ("Steps", "{:.1f}", "actions per successful trial"),
     "path_efficiency": (
         "Path efficiency",
@@ -55,7 +55,7 @@ def metric_lines(summary: dict[str, Any]) -> list[MetricLine]:
         if key != "stopped" or summary["stopped_rate"]:
             interval = " to ".join(percent(end, trials) for end in summary[f"{key}_interval"])
             lines.append(MetricLine(name, percent(summary[f"{key}_rate"], trials), interval, meaning))
-    for key, (name, style, meaning) in _MEANS.items():
+    for key, (name, style, meaning) in MEANS.items():
         value = "none" if summary[key] is None else style.format(summary[key])
         lines.append(
             MetricLine(name, value, " to ".join(map(style.format, summary[f"{key}_interval"] or ())), meaning)

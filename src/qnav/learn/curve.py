@@ -6,17 +6,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from qnav.learn.monitor import LogRow
-from qnav.learn.recipes import ALGORITHM_NAMES
 from qnav.task.drawing import BLUE, GREEN, ORANGE
 
 
-def draw_learning_curve(log: list[LogRow], path: Path) -> None:
+def draw_learning_curve(log: list[LogRow], name: str, path: Path) -> None:
     """Success and reward through the first stage, and beside them the failures through refinement."""
-    first = [row for row in log if row.stage in ALGORITHM_NAMES]
+    first = [row for row in log if row.stage == log[0].stage]
     refined = log[len(first) :]
     figure = Figure((12 if refined else 8, 3.8), layout="constrained")
     success, reward, *rest = figure.subplots(1, 3 if refined else 2)
-    name, steps = ALGORITHM_NAMES[first[0].stage], [row.steps for row in first]
+    steps = [row.steps for row in first]
 
     success.plot(steps, [row.greedy_success for row in first], ".-", color=BLUE, label="greedy")
     success.plot(steps, [row.exploring_success for row in first], color=ORANGE, label="while exploring")

@@ -1,19 +1,21 @@
 """Says why a table may be poor, and what to try."""
 
+from qnav.learn.course import Course
 from qnav.learn.recipes import make_recipe
 from qnav.learn.training import Trained, Training
 from qnav.task.space import widest_passage
 
 POOR_BELOW = 0.95  # validation success
+STOPPED_EARLY = "Training was stopped early. Let it run to the end."
 
 
 def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
     """Likely causes, each with its next step. Empty if the table is good."""
-    score, recipe, task = trained.validation, training.recipe, training.course.task
+    score, recipe = trained.validation, training.recipe
     if score.success_rate >= POOR_BELOW:
         return []
     if trained.interrupted:
-        return ["Training was stopped early. Let it run to the end."]
+        return [STOPPED_EARLY]
 
     reasons = []
     if recipe.name == "classic":
@@ -30,6 +32,20 @@ def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
             "in the built-in simulator."
         )
 
+    reasons += hardships_of(training.course)
+    if recipe.refinement:
+        cause = (
+            "Places that need different actions may look alike to five readings, as in a maze"
+            if score.timeouts > score.collisions
+            else "Three range bins may be too coarse for this many walls, or for this robot's noise"
+        )
+        reasons.append(f"{cause}. Try --effort {4 * recipe.refinement.effort:g}, or another --seed.")
+    return reasons
+
+
+def hardships_of(course: Course) -> list[str]:
+    """What makes this task hard for any learner."""
+    task, reasons = course.task, []
     width = 2 * task.radius
     roomy = width + 2 * task.robot.step
     if (passage := widest_passage(task.arena, roomy)) < roomy - 0.005:
@@ -37,7 +53,7 @@ def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
             f"The widest way through is {passage:.2f} m, for a robot {width:g} m wide with steps of "
             f"{task.robot.step:g} m. Widen the gaps to {roomy:.2f} m, or shorten the step."
         )
-    if 1.8 * (drives := training.course.fewest_steps) > task.max_steps:
+    if 1.8 * (drives := course.fewest_steps) > task.max_steps:
         reasons.append(
             f"The shortest way takes {drives} drives before any turn, and a trial ends after "
             f"{task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
@@ -46,11 +62,4 @@ def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
         reasons.append(
             "The goal's radius is less than a step, so the robot can stride over it. Enlarge the goal."
         )
-    if recipe.refinement:
-        cause = (
-            "Places that need different actions may look alike to five readings, as in a maze"
-            if score.timeouts > score.collisions
-            else "Three range bins may be too coarse for this many walls, or for this robot's noise"
-        )
-        reasons.append(f"{cause}. Try --effort {4 * recipe.refinement.effort:g}, or another --seed.")
     return reasons

@@ -30,6 +30,8 @@ class Monitor:
         self.stop = threading.Event()  # set it to end the run with the best table so far
         self.log: list[LogRow] = []
         self.episodes = self.steps = 0
+        self.curve: list[tuple[int, float]] = []  # at each line of the log: `learning_steps`, greedy success
+        self._check_steps = 0
         self._report = report
         self._done = 0.0
         self._lock = threading.Lock()
@@ -49,6 +51,15 @@ class Monitor:
     def seconds(self) -> float:
         return time.perf_counter() - self._started
 
+    @property
+    def learning_steps(self) -> int:
+        """The actions that shaped the result: all but those of checks and validation."""
+        return self.steps - self._check_steps
+
+    def count_check(self, steps: int) -> None:
+        self._check_steps += steps
+        self.count(0, steps)
+
     def count(self, episodes: int, steps: int, share_of_run: float = 0.0) -> None:
         with self._lock:
             self.episodes += episodes
@@ -58,6 +69,7 @@ class Monitor:
                 self._report(self._done, self.log[-1] if self.log else None)
 
     def note(self, stage: str, exploring_success: float, greedy: Score, **temporal: Any) -> None:
+        self.curve.append((self.learning_steps, greedy.success_rate))
         totals = self.episodes, self.steps, self.seconds
         self.log.append(
             LogRow(stage, *totals, exploring_success, greedy.success_rate, greedy.mean_steps, **temporal)

@@ -19,8 +19,8 @@ from qnav.task.state import Floats, Ints, state_of
 from qnav.task.streams import Purpose, root_key
 from qnav.task.table import TABLE_SHAPE
 
-_CHECKS = 50  # of the greedy policy, over a run
-_CHECK_TRIALS = 200
+CHECKS = 50  # of the greedy policy, over a run
+CHECK_TRIALS = 200
 
 
 class Learner(NamedTuple):
@@ -120,7 +120,7 @@ class TemporalLearner:
         """Return the last Q-values or, if told to stop, the best that were checked."""
         settings = self._settings
         best, best_success = self.q, -1.0
-        block = min(math.ceil(settings.episodes / _CHECKS), self.longest_block)
+        block = min(math.ceil(settings.episodes / CHECKS), self.longest_block)
         while self.episodes_done < settings.episodes:
             episodes = np.arange(self.episodes_done, min(self.episodes_done + block, settings.episodes))
             outcomes, reward = self.learn(episodes, share_of_run / settings.episodes)
@@ -149,9 +149,9 @@ class TemporalLearner:
     def _check(self, outcomes: Ints, reward: float) -> float:
         """Log a block of episodes, and return the greedy policy's success after it."""
         policy = greedy_policy(self.q, self._learner.edges, self._learner.keep_turning)
-        greedy = self._course.score(policy, self._check_scenarios, self._check_root, _CHECK_TRIALS)
+        greedy = self._course.score(policy, self._check_scenarios, self._check_root, CHECK_TRIALS)
         _, (alpha,), (epsilon,) = self._plan(np.array([self.episodes_done - 1]))
         rates = {"mean_reward": reward / len(outcomes), "epsilon": float(epsilon), "alpha": float(alpha)}
-        self._monitor.count(0, greedy.steps)
+        self._monitor.count_check(greedy.steps)
         self._monitor.note(self._settings.algorithm, float(np.mean(outcomes == SUCCESS)), greedy, **rates)
         return greedy.success_rate

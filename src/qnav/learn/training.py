@@ -16,6 +16,7 @@ from qnav.learn.refine import Candidate
 from qnav.learn.td import TemporalLearner
 from qnav.sim.body import BuiltinBody
 from qnav.sim.episode import greedy_policy
+from qnav.task.saved import Saved
 from qnav.task.state import Bins, Floats
 from qnav.task.streams import Purpose, root_key
 from qnav.task.table import Table
@@ -27,7 +28,7 @@ VALIDATION_TRIALS = 10_000
 
 @dataclass(frozen=True)
 class Trained:
-    table: Table
+    table: Saved  # or, from DQN, a network
     log: list[LogRow]
     validation: Score  # greedy, nominal, from the start box, on scenarios that chose nothing
     unrefined: Score | None  # the same before refinement, if there was any
@@ -36,19 +37,37 @@ class Trained:
     failure: BodyError | None = None  # what interrupted it, unless the user did
 
 
+def training_course(task: Task) -> Course:
+    """The task with the robot's margin, refused if no learner could finish it in time."""
+    course = Course(replace(task, with_margin=True) if task.robot.margin else task)
+    if (drives := course.fewest_steps) > task.max_steps:
+        raise task.refusal(
+            f"the robot cannot reach the goal in time. The shortest way takes {drives} drives, and a "
+            f"trial ends after {task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
+        )
+    return course
+
+
+def account_of(monitor: Monitor, backend: str, validation: Score) -> dict[str, Any]:
+    """What the .json tells of a run that has just ended."""
+    return {
+        "backend": backend,
+        "steps": monitor.steps,
+        "seconds": round(monitor.seconds, 3),
+        "interrupted": monitor.stop.is_set(),
+        "validation": validation._asdict(),
+    }
+
+
 class Training:
     """Making one checks the task and compiles; `run` then does only the work that is timed."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int = 0, jobs: int | None = None) -> None:
         self.recipe, self._seed, self._jobs = recipe, seed, checked_jobs(jobs)
-        self.course = Course(replace(task, with_margin=True) if task.robot.margin else task)
+        self.learning, self.stem = recipe.temporal, f"{recipe.temporal.algorithm}_qtable"
+        self.course = training_course(task)
         self._bins = fitted_bins(self.course.task) if recipe.fitted_edges else Bins()
         self._episode_length = task.usual_max_steps / 3  # a guess, until some have been played
-        if (drives := self.course.fewest_steps) > task.max_steps:
-            raise task.refusal(
-                f"the robot cannot reach the goal in time. The shortest way takes {drives} drives, and a "
-                f"trial ends after {task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
-            )
         self._compile()
 
     def _compile(self) -> None:
@@ -91,20 +110,12 @@ class Training:
             table = Table(best.preferences, Bins.from_edges(best.edges), True, "preferences")
             validation, unrefined = self._validate(table, monitor), validation
 
-        interrupted = monitor.stop.is_set()
-        table.origin = {
-            **self._definition(),
-            "backend": backend,
-            "steps": monitor.steps,
-            "seconds": round(monitor.seconds, 3),
-            "interrupted": interrupted,
-            "validation": validation._asdict(),
-        }
-        return Trained(table, monitor.log, validation, unrefined, interrupted)
+        table.origin = {**self._definition(), **account_of(monitor, backend, validation)}
+        return Trained(table, monitor.log, validation, unrefined, table.origin["interrupted"])
 
     def _validate(self, table: Table, monitor: Monitor, trials: int = VALIDATION_TRIALS) -> Score:
         policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
         scenarios = self.course.scenarios(0.0, {"nominal": 1.0})
         score = self.course.score(policy, scenarios, root_key(Purpose.VALIDATION, self._seed), trials)
-        monitor.count(0, score.steps)
+        monitor.count_check(score.steps)
         return score

@@ -1,0 +1,150 @@
+"""A whole run of DQN, checked and validated on the very scenarios that a table's run is."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qnav.dqn.fleet import Fleet, play_together
+from qnav.dqn.network import NETWORK_BATCH_ACTIONS, Network
+from qnav.dqn.settings import DqnRecipe, require_dqn
+from qnav.learn.course import Score
+from qnav.learn.diagnosis import POOR_BELOW, STOPPED_EARLY, hardships_of
+from qnav.learn.monitor import Monitor
+from qnav.learn.td import CHECK_TRIALS, CHECKS
+from qnav.learn.training import VALIDATION_TRIALS, Trained, account_of, training_course
+from qnav.sim.body import BuiltinBody
+from qnav.sim.world import build_world
+from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
+from qnav.task.saved import versions
+from qnav.task.scenario import episode_keys
+from qnav.task.streams import Purpose, root_key
+from qnav.task.task import Task
+
+if TYPE_CHECKING:
+    from qnav.dqn.learner import DqnLearner
+
+_LONGEST_BLOCK = 50_000  # actions between checks, so that an interrupted run loses little
+
+
+class DqnTraining:
+    """Making one checks the task, compiles and loads torch; `run` then does only the work that is timed."""
+
+    stem = "dqn_qtable"
+
+    def __init__(self, task: Task, recipe: DqnRecipe, seed: int = 0) -> None:
+        require_dqn()
+        from qnav.dqn.learner import borrowed_process
+
+        self.learning, self._seed = recipe, seed
+        self.course = training_course(task)
+        self._world = build_world(self.course.task)
+        self._check_scenarios = self.course.scenarios(0.0, {"nominal": 1.0})
+        with borrowed_process():
+            self._score(self._network_of(self._new_learner()), Purpose.SELECTION, 1, Monitor())
+
+    def run(self, monitor: Monitor | None = None, folder: Path = Path()) -> Trained:
+        """It takes `folder` as a table's run does, but is too short to keep checkpoints there."""
+        from qnav.dqn.learner import borrowed_process
+
+        monitor = monitor or Monitor()
+        with borrowed_process():
+            monitor.start_clock()
+            network = self._learn(self._new_learner(), monitor)
+        validation = self._score(network, Purpose.VALIDATION, VALIDATION_TRIALS, monitor)
+        network.origin = {
+            **self.course.task.as_dict(),
+            "settings": self.learning.as_dict(),
+            "seed": self._seed,
+            "versions": versions() | {name: version(name) for name in ("stable-baselines3", "torch")},
+            "episodes_done": monitor.episodes,
+            **account_of(monitor, BuiltinBody.name, validation),
+        }
+        return Trained(network, monitor.log, validation, None, network.origin["interrupted"])
+
+    def reasons_if_poor(self, trained: Trained) -> list[str]:
+        """Likely causes, each with its next step. Empty if the network is good."""
+        if trained.validation.success_rate >= POOR_BELOW:
+            return []
+        if trained.interrupted:
+            return [STOPPED_EARLY]
+        longer = max(round(4 * trained.table.origin["episodes_done"], -3), 20_000)
+        return [
+            f"It may be undertrained. Try --episodes {longer}.",
+            "The reward does not favour a way that first leads far from the goal. A table from the default "
+            "recipe finds such ways: leave out --algo dqn.",
+            *hardships_of(self.course),
+        ]
+
+    def _new_learner(self) -> "DqnLearner":
+        from qnav.dqn.learner import DqnLearner
+
+        recipe = self.learning
+        scenarios = self.course.scenarios(recipe.anywhere, recipe.conditions)
+        fleet = Fleet(self._world, scenarios, recipe.reward, recipe.keep_turning, recipe.lanes)
+        return DqnLearner(self.course.task, fleet, recipe, root_key(Purpose.TRAINING, self._seed))
+
+    def _network_of(self, learner: "DqnLearner") -> Network:
+        return Network(learner.layers(), self.learning.keep_turning)
+
+    def _learn(self, learner: "DqnLearner", monitor: Monitor) -> Network:
+        """Return the last network or, if told to stop, the best that was checked."""
+        recipe = self.learning
+        best, best_success = self._network_of(learner), -1.0
+        block: list[tuple[int, float]] = []
+        actions_checked = checks = 0
+
+        def go_on(ended: list[tuple[int, float]]) -> bool:
+            nonlocal best, best_success, actions_checked, checks
+            block.extend(ended)
+            actions = monitor.learning_steps + recipe.lanes
+            share = recipe.share_done(monitor.episodes + len(ended), actions)
+            monitor.count(len(ended), recipe.lanes, share - learner.share_done)
+            learner.share_done = share
+            over = share == 1 or monitor.stop.is_set()
+            due = int(share * CHECKS) > checks or actions - actions_checked >= _LONGEST_BLOCK
+            if block and (due or over):
+                network = self._network_of(learner)
+                if (success := self._check(network, block, share, monitor)) >= best_success:
+                    best, best_success = network, success
+                actions_checked, checks = actions, int(share * CHECKS)
+                block.clear()
+            return not (over and monitor.log)  # even the shortest run has a line in its log
+
+        learner.learn_while(go_on)
+        return best if monitor.stop.is_set() else self._network_of(learner)
+
+    def _check(
+        self, network: Network, block: list[tuple[int, float]], share: float, monitor: Monitor
+    ) -> float:
+        """Log a block of episodes, and return the greedy policy's success after it."""
+        outcomes, rewards = np.transpose(block)
+        greedy = self._score(network, Purpose.SELECTION, CHECK_TRIALS, monitor)
+        rates = {"epsilon": self.learning.epsilon_at(share), "alpha": self.learning.alpha_at(share)}
+        monitor.note(
+            "dqn", float(np.mean(outcomes == SUCCESS)), greedy, mean_reward=float(rewards.mean()), **rates
+        )
+        return greedy.success_rate
+
+    def _score(self, network: Network, purpose: Purpose, trials: int, monitor: Monitor) -> Score:
+        """Told to stop, it makes do with the trials done."""
+        keys, batches = episode_keys([root_key(purpose, self._seed)], 0, trials), []
+        rules = self._world, network.best_actions, network.keep_turning, self._check_scenarios
+        size = NETWORK_BATCH_ACTIONS // self.course.task.max_steps + 1
+        for first in range(0, trials, size):
+            batches.append(play_together(*rules, keys[first : first + size]))
+            if monitor.stop.is_set():
+                break
+        rows = np.concatenate(batches)
+        steps = [rows["steps"][rows["outcome"] == outcome] for outcome in (SUCCESS, COLLISION, TIMEOUT)]
+        score = Score(
+            len(rows),
+            len(steps[0]),
+            len(steps[1]),
+            len(steps[2]),
+            int(rows["steps"].sum()),
+            int(steps[0].sum()),
+        )
+        monitor.count_check(score.steps)
+        return score
