@@ -1,10 +1,12 @@
 """What the commands do, for Python programs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from qnav.backends import Backend, body_opener
+from qnav.compare.rows import USUAL_ROWS
 from qnav.dqn.settings import make_dqn_recipe
 from qnav.dqn.training import DqnTraining
 from qnav.errors import QnavError, check_choice
@@ -98,6 +100,41 @@ def evaluate(
     if evaluation.failure:
         raise evaluation.failure
     return summary
+
+
+def compare(
+    arenas: Sequence[Arena | str | Path] | Arena | str | Path,
+    out: str | Path,
+    *,
+    robot: Robot | str | Path | None = None,
+    rows: Sequence[str] = USUAL_ROWS,
+    seeds: int = 5,
+    trials: int = 10_000,
+    conditions: Conditions = "nominal",
+    start: Start = "zone",
+    episodes: int | None = None,
+    effort: float = 1.0,
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> dict[str, Any]:
+    """Train and test each row with each seed, write the report's files to `out`, and return the summary."""
+    from qnav.compare.comparison import CompareOptions, Comparison, open_workers  # brings in matplotlib
+
+    named = [arenas] if isinstance(arenas, Arena | str | Path) else arenas
+    options = CompareOptions(
+        rows=rows,
+        seeds=seeds,
+        trials=trials,
+        conditions=conditions,
+        start=start,
+        episodes=episodes,
+        effort=effort,
+    )
+    comparison, results = Comparison([Task.load(arena, robot) for arena in named], options), Results(out)
+    with open_workers(cluster, jobs) as workers:
+        comparison.plan(results.made(), workers)
+        comparison.run()
+    return comparison.write(results)
 
 
 def plan_training(task: Task, options: TrainOptions, open_body: OpenBody | None) -> Training | DqnTraining:

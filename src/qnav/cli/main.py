@@ -7,6 +7,7 @@ import typer
 
 from qnav.cli.calibrate import calibrate
 from qnav.cli.classic import classic
+from qnav.cli.compare import compare
 from qnav.cli.deploy import deploy
 from qnav.cli.doctor import doctor
 from qnav.cli.evaluate import evaluate
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(evaluate)
+app.command()(compare)
 app.command()(world)
 app.command()(flash)
 app.command()(check)
