@@ -74,7 +74,7 @@ def test_verdicts_fall_either_way():
 def test_no_verdict_rests_on_few_seeds_or_on_runs_that_mostly_fail():
     qlearning = standing("qlearning", path_efficiency=[9] * 5, success_rate=[1, 1, 1, 1, 0.1])
     sarsa = standing("sarsa", path_efficiency=[1] * 5)
-    assert arena_of(qlearning, sarsa).verdicts[0].words.startswith("not judged")
+    assert arena_of(qlearning, sarsa).verdicts[0].words == "needs 5 good seeds"
     assert arena_of(qlearning).verdicts == []
 
 

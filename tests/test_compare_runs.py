@@ -212,6 +212,8 @@ def test_workers_that_lack_something_and_a_scheduler_that_goes(make_cluster, tmp
     dask = make_cluster(1)
     address = dask.scheduler_address
     with Client(address, set_as_default=False) as client, cluster.cluster_workers(address) as workers:
+        with pytest.raises(QnavError, match="No Dask scheduler answers"):
+            compare(NEAR_GOAL, tmp_path, cluster=dask.workers[0].worker_address)
         client.run(hide, "stable_baselines3")
         with pytest.raises(QnavError, match=r"needs stable-baselines3 on the worker tcp://127.0.0.1"):
             compare(NEAR_GOAL, tmp_path, rows=["dqn"], cluster=address)

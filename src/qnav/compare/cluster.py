@@ -144,12 +144,12 @@ def cluster_workers(address: str) -> Iterator[ClusterWorkers]:
 
 
 async def _greet(address: str) -> None:
-    """A client would wait for ever on a server that accepts a connection and then says nothing."""
-    from distributed import Security
-    from distributed.comm import connect
+    """A client would wait for ever on a server that says nothing, and for long on a worker."""
+    from distributed import Security, rpc
 
-    connection = await connect(address, **Security().get_connection_args("client"))
-    await connection.close()
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as server:
+        if (await server.identity())["type"] != "Scheduler":
+            raise ConnectionError(address)
 
 
 @contextmanager

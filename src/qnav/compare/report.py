@@ -26,7 +26,7 @@ def write_report(results: Results, arenas: list[ArenaStandings], about: dict[str
             "arena": arena.name,
             "claim": verdict.claim.words,
             "figure": verdict.claim.figure,
-            "qlearning_less_sarsa": verdict.difference._asdict() if verdict.difference else None,
+            "qlearning_minus_sarsa": verdict.difference._asdict() if verdict.difference else None,
             "verdict": verdict.words,
         }
         for arena in arenas

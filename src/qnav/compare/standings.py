@@ -84,7 +84,7 @@ def judge(claim: Claim, qlearning: Standing, sarsa: Standing) -> Verdict:
         or difference.high is None
         or min(len(first), len(second)) < FEWEST_SEEDS
     ):
-        return Verdict(claim, difference, f"not judged: each needs {FEWEST_SEEDS} seeds that mostly succeed")
+        return Verdict(claim, difference, f"needs {FEWEST_SEEDS} good seeds")
     if difference.low <= 0 <= difference.high:
         return Verdict(claim, difference, "no clear difference")
     return Verdict(claim, difference, "holds" if claim.sign * difference.mean > 0 else "the reverse holds")

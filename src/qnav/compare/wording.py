@@ -123,5 +123,5 @@ def grids_for(arena: ArenaStandings, trials: int) -> list[Grid]:
         ]
         grids.append(Grid(title, [column.title for column in columns.values()], lines))
     claims = [_verdict_line(verdict) for verdict in arena.verdicts]
-    grids.append(Grid("Claims", ["Figure", "Q-learning less SARSA", "95% interval", "Verdict"], claims))
+    grids.append(Grid("Claims", ["Figure", "Q minus SARSA", "95% interval", "Verdict"], claims))
     return [grid for grid in grids if grid.lines]
