@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,17 +28,19 @@ FIRST_FRESH_ARENA = 1_000  # the recipe was tuned on lower seeds
 
 def measure(arena: Arena | str, robot: str | None, trials: int, **options: Any) -> list[float | None]:
     with tempfile.TemporaryDirectory() as folder:
-        trained = train(arena, folder, robot=robot, **options)
+        began = time.process_time()
+        train(arena, folder, robot=robot, **options)
+        seconds = time.process_time() - began
         table = next(Path(folder).glob("*.npy"))
         scores = [evaluate(table, folder, trials=trials, conditions=c, start=start) for c, start in SETTINGS]
     efficiency = scores[0]["path_efficiency"]
     rates = [100 * score["success_rate"] for score in scores]
-    return [*rates, scores[0]["mean_steps"], efficiency and 100 * efficiency, trained.table.origin["seconds"]]
+    return [*rates, scores[0]["mean_steps"], efficiency and 100 * efficiency, seconds]
 
 
 def print_row(name: str, runs: Iterable[list[float | None]]) -> None:
     cells = []
-    for column, digits in zip(zip(*runs, strict=True), (2, 2, 2, 2, 1, 0, 1), strict=True):
+    for column, digits in zip(zip(*runs, strict=True), (3, 3, 2, 2, 1, 1, 0), strict=True):
         values = [value for value in column if value is not None]
         ends = [f"{end(values):.{digits}f}" for end in (min, max) if values]
         cells.append(" to ".join(end for end, _ in itertools.groupby(ends)) or "none")
@@ -45,15 +48,15 @@ def print_row(name: str, runs: Iterable[list[float | None]]) -> None:
 
 
 def main(
-    seeds: Annotated[int, typer.Option(min=1, help="Training seeds for each shipped arena.")] = 5,
+    seeds: Annotated[int, typer.Option(min=1, help="Training, CPU seeds for each shipped arena.")] = 5,
     fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas, one seed each.")] = 10,
-    trials: int = 10_000,
+    trials: int = 100_000,
     recipe: Recipe = Recipe.best,
     algo: Algo = Algo.qlearning,
 ) -> None:
     """Each cell runs from the least to the greatest over the runs."""
     options = {"recipe": recipe.value, "algo": algo.value}
-    print("| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | Training s |")
+    print("| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | Training, CPU s |")
     print("|---" * 8 + "|")
     for name, robot in SHIPPED.items():
         print_row(f"`{name}`", (measure(name, robot, trials, seed=seed, **options) for seed in range(seeds)))

@@ -29,6 +29,7 @@ class Score(NamedTuple):
     timeouts: int
     steps: int  # in all the trials
     steps_to_goal: int  # in the successful ones
+    metres_to_goal: float
 
     @property
     def success_rate(self) -> float:
@@ -49,6 +50,7 @@ class Course:
         if math.isnan(shortest):  # the task's own check works on polygons, which are a hair more lenient
             raise task.refusal("the robot cannot reach the goal: a gap is no wider than its body. Widen it.")
         self.fewest_steps = math.ceil(shortest / task.robot.step)
+        self.usual_drives = max(self.fewest_steps, task.usual_max_steps / 6)  # a start may be beside the goal
         self._worlds: dict[int, World] = {}
         self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
 
@@ -72,7 +74,6 @@ class Course:
     def score(self, policy: Policy, scenarios: Scenarios, root: int, trials: int) -> Score:
         rows = play_trials(self.world_for(policy.edges), policy, scenarios, episode_keys([root], 0, trials))
         counts = np.bincount(rows["outcome"], minlength=3).tolist()
-        steps, steps_to_goal = rows["steps"].sum(), rows["steps"][rows["outcome"] == SUCCESS].sum()
-        return Score(
-            trials, counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], int(steps), int(steps_to_goal)
-        )
+        arrived = rows[rows["outcome"] == SUCCESS]
+        totals = int(rows["steps"].sum()), int(arrived["steps"].sum()), float(arrived["driven"].sum())
+        return Score(trials, counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], *totals)

@@ -60,6 +60,7 @@ class Phase:
     committed: bool  # explore by whole tables, so that chance does not hide a loop
     collision: float  # the reward; the goal pays 1
     timeout: float
+    hurry: float  # what the drives of the shortest way cost together, times the success rate
     progress: float  # the reward for covering the start's whole shortest path, times the failure rate
     trace_decay: float  # lambda of generalised advantage estimation
     rate: float  # change of preference per unit of advantage
@@ -74,18 +75,20 @@ class Generation:
 
     parents: int
     children: int
-    shake: float  # 1 moves a range edge by about 15%
+    shake: float  # 1 is as much as the best edges differ between arenas
     phases: tuple[Phase, ...]
     ranking_actions: int
+    affordable_failures: float  # if the best table so far fails more often, the phases hurry less
 
 
 _EXPLORE = Phase(
-    rounds=50,
-    actions=90_000,
+    rounds=65,
+    actions=80_000,
     anywhere=0.5,
     committed=False,
-    collision=-2.0,
-    timeout=-2.0,
+    collision=-2.5,
+    timeout=-1.5,
+    hurry=0.62,
     progress=6.0,
     trace_decay=0.93,
     rate=12.0,
@@ -95,36 +98,49 @@ _EXPLORE = Phase(
 )
 _COMMIT = replace(
     _EXPLORE,
+    rounds=50,
     actions=150_000,
     anywhere=0.1,
     committed=True,
-    collision=-4.0,
+    collision=-4.5,
     timeout=-3.0,
+    hurry=0.5,
     trace_decay=0.92,
     rate=16.0,
     forgetting=0.02,
     floor=-10.0,
 )
-_FOCUS = replace(_COMMIT, rounds=50, actions=400_000, rate=32.0, forgetting=0.01, edge_rate=0.15)
-_SETTLE = replace(_FOCUS, rounds=25, actions=800_000, forgetting=0.0, edge_rate=0.0)
+_FOCUS = replace(
+    _COMMIT,
+    actions=400_000,
+    anywhere=0.06,
+    collision=-6.0,
+    timeout=-5.0,
+    hurry=0.42,
+    rate=22.0,
+    forgetting=0.01,
+    edge_rate=0.15,
+)
+_SETTLE = replace(_FOCUS, rounds=15, actions=800_000, forgetting=0.005, edge_rate=0.0)
+_SCREEN = (_EXPLORE, replace(_COMMIT, rounds=30, actions=120_000))
 _ADAPT = (replace(_EXPLORE, rounds=30, anywhere=0.25), _COMMIT)
 
 
 @dataclass(frozen=True)
 class Refinement:
     generations: tuple[Generation, ...] = (
-        Generation(1, 12, 1.0, (_EXPLORE, *_ADAPT), 800_000),
-        Generation(4, 8, 0.6, _ADAPT, 1_200_000),
-        Generation(3, 8, 0.4, _ADAPT, 1_500_000),
-        Generation(4, 4, 0.0, (_FOCUS, _SETTLE), 5_000_000),
+        Generation(1, 28, 1.1, _SCREEN, 400_000, 1.0),
+        Generation(5, 10, 0.6, _ADAPT, 700_000, 0.008),
+        Generation(3, 8, 0.4, _ADAPT, 1_000_000, 0.007),
+        Generation(4, 4, 0.0, (_FOCUS,), 2_500_000, 0.006),
+        Generation(2, 4, 0.0, (_FOCUS, _SETTLE), 6_000_000, 0.0045),
     )
     effort: float = 1.0  # multiplies the rounds of every phase
     conditions: dict[Conditions, float] = field(
-        default_factory=lambda: {"exact": 0.2, "nominal": 0.3, "rough": 0.5}
+        default_factory=lambda: {"exact": 0.15, "nominal": 0.35, "rough": 0.5}
     )
-    timeout_cost: float = 0.45  # what the actions of a whole trial of the usual limit cost together
     ranking_anywhere: float = 0.05
-    ranking_failure: float = 10.0  # what a failed trial costs, on that scale
+    ranking_failure: float = 12.0  # what a failed trial costs, on the scale of `hurry`
 
 
 @dataclass(frozen=True)

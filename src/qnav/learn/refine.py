@@ -18,9 +18,11 @@ from qnav.learn.recipes import Phase
 from qnav.sim.episode import Policy, empty_trace, play
 from qnav.sim.world import World
 from qnav.task.metrics import Rows
-from qnav.task.rules import SUCCESS
+from qnav.task.rules import SUCCESS, is_turn
 from qnav.task.scenario import Scenarios, episode_keys, scenario_for
 from qnav.task.state import STATES, Floats, Ints
+
+TURN_COST = 0.52  # of a drive's: a turn takes as long, but does not lengthen the route
 
 _PROBE_PAIRS = 16
 _PSEUDO_COUNT = 20  # shrinks the advantage of an action seldom tried
@@ -52,17 +54,18 @@ def _play_round(
         probed = Policy(probes[probe], policy.thresholds, policy.keep_turning, policy.committed)
         for key in keys[probe]:
             steps, outcome = play(world, probed, scenario_for(scenarios, key), trace)
-            advantage, next_value = 0.0, end_rewards[outcome]
+            advantage, spent, next_value = 0.0, 0.0, end_rewards[outcome]
             at_end = after = progress * way_to_go(guide, trace[steps]["x"], trace[steps]["y"])
             for step in range(steps - 1, -1, -1):
                 state, asked = trace[step]["state"], trace[step]["asked"]
                 before = progress * way_to_go(guide, trace[step]["x"], trace[step]["y"])
-                reward = before - after - step_cost
+                cost = step_cost * (TURN_COST if is_turn(asked) else 1.0)
+                reward, spent = before - after - cost, spent + cost
                 advantage = reward + next_value - baseline[state] + trace_decay * advantage
                 next_value, after = baseline[state], before
                 counts[state, asked] += 1.0
                 advantages[state, asked] += advantage
-            returns[probe] += end_rewards[outcome] - step_cost * steps - at_end
+            returns[probe] += end_rewards[outcome] - spent - at_end
             all_steps += steps
             successes += outcome == SUCCESS
     return all_steps, successes
@@ -90,7 +93,7 @@ class Candidate:
         return replace(self.copy(), preferences=np.maximum(self.preferences, _OPEN_FLOOR), edges=edges)
 
     def improve(
-        self, course: Course, scenarios: Scenarios, phase: Phase, step_cost: float, rng: np.random.Generator
+        self, course: Course, scenarios: Scenarios, phase: Phase, rng: np.random.Generator
     ) -> tuple[int, int, int]:
         """Play one round and learn from it. Returns its episodes, actions and successes."""
         probe_count = 2 * _PROBE_PAIRS
@@ -115,7 +118,7 @@ class Candidate:
             empty_trace(world),
             self.baseline,
             np.array([1.0, phase.collision, phase.timeout]),  # by outcome
-            step_cost,
+            phase.hurry * (1 - self.failure_rate) / course.usual_drives,
             course.guide,
             phase.progress * self.failure_rate,
             phase.trace_decay,

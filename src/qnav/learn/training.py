@@ -59,7 +59,7 @@ class Training:
             phase = replace(refinement.generations[0].phases[0], actions=1)
             scenarios = self.course.scenarios(0.0, refinement.conditions)
             candidate = Candidate.from_q_values(learner.q, self._bins.edges(), 1.0)
-            candidate.improve(self.course, scenarios, phase, 0.0, np.random.default_rng(0))
+            candidate.improve(self.course, scenarios, phase, np.random.default_rng(0))
 
     def run(self, monitor: Monitor | None = None, folder: Path = Path()) -> Trained:
         """`folder` is where a run slow enough to need checkpoints keeps them."""
