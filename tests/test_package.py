@@ -20,6 +20,8 @@ MAY_IMPORT = {
     "evaluate": {"task", "evaluate"},
     "webots": {"task", "webots"},
     "classics": {"task", "learn", "classics"},
+    "dqn": {"task", "sim", "learn", "dqn"},
+    "compare": {"task", "learn", "dqn", "evaluate", "evaluation", "compare"},
     "link": {"link"},
     "vision": {"task", "vision"},
     "robot": {"task", "link", "vision", "robot"},

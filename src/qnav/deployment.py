@@ -19,6 +19,7 @@ MAX_TRIALS = 100_000
 
 class Deployment(Evaluation):
     most_trials = MAX_TRIALS
+    _table: Table
 
     def __init__(self, table: Table, name: str, task: Task, trials: int, virtual_seed: int | None) -> None:
         super().__init__(table, name, task, trials)

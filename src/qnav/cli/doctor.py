@@ -1,5 +1,6 @@
 """`qnav doctor`: what is installed and plugged in, and the next step for what is not. It opens no device."""
 
+import importlib.util
 import os
 import platform
 import sys
@@ -21,7 +22,7 @@ def doctor() -> None:
             say(f"  ok       {name}: {look()}")
         except QnavError as error:
             say(f"  missing  {name}: {error}".replace("\n", " "))
-    say("Training and evaluating need none of these.")
+    say("Training and evaluating a table need none of these.")
 
 
 def _webots() -> object:
@@ -40,6 +41,12 @@ def _opencv() -> str:
             f"{error}. Uninstall every opencv package, and install opencv-contrib-python-headless alone."
         ) from None
     return cv2.__version__
+
+
+def _extra(name: str, module: str) -> str:
+    if not importlib.util.find_spec(module):
+        raise QnavError(f'In qnav\'s folder, run: pip install ".[{name}]"')
+    return "installed"
 
 
 def _window() -> str:
@@ -130,6 +137,8 @@ def _profile() -> str:
 
 _CHECKS: dict[str, Callable[[], object]] = {
     "Webots": _webots,
+    "DQN": lambda: _extra("dqn", "stable_baselines3"),
+    "Clusters": lambda: _extra("cluster", "distributed"),
     "OpenCV": _opencv,
     "Window": _window,
     "Firmware tools": _firmware_tools,

@@ -16,7 +16,7 @@ from qnav.learn.td import CHECK_TRIALS, CHECKS
 from qnav.learn.training import VALIDATION_TRIALS, Trained, account_of, training_course
 from qnav.sim.body import BuiltinBody
 from qnav.sim.world import build_world
-from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
+from qnav.task.rules import SUCCESS
 from qnav.task.saved import versions
 from qnav.task.scenario import episode_keys
 from qnav.task.streams import Purpose, root_key
@@ -136,15 +136,6 @@ class DqnTraining:
             batches.append(play_together(*rules, keys[first : first + size]))
             if monitor.stop.is_set():
                 break
-        rows = np.concatenate(batches)
-        steps = [rows["steps"][rows["outcome"] == outcome] for outcome in (SUCCESS, COLLISION, TIMEOUT)]
-        score = Score(
-            len(rows),
-            len(steps[0]),
-            len(steps[1]),
-            len(steps[2]),
-            int(rows["steps"].sum()),
-            int(steps[0].sum()),
-        )
+        score = Score.of(np.concatenate(batches))
         monitor.count_check(score.steps)
         return score

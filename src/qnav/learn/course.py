@@ -12,6 +12,7 @@ from qnav.learn.guide import Guide, build_guide
 from qnav.sim.episode import Policy
 from qnav.sim.trials import play_trials
 from qnav.sim.world import World, build_world
+from qnav.task.metrics import Rows
 from qnav.task.robot import Conditions
 from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
 from qnav.task.scenario import Scenarios, episode_keys
@@ -30,6 +31,13 @@ class Score(NamedTuple):
     steps: int  # in all the trials
     steps_to_goal: int  # in the successful ones
     metres_to_goal: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Score":
+        counts = np.bincount(rows["outcome"], minlength=3).tolist()
+        arrived = rows[rows["outcome"] == SUCCESS]
+        totals = int(rows["steps"].sum()), int(arrived["steps"].sum()), float(arrived["driven"].sum())
+        return cls(len(rows), counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], *totals)
 
     @property
     def success_rate(self) -> float:
@@ -72,8 +80,5 @@ class Course:
             return self.task.scenarios({"zone": 1 - anywhere, "anywhere": anywhere}, conditions)
 
     def score(self, policy: Policy, scenarios: Scenarios, root: int, trials: int) -> Score:
-        rows = play_trials(self.world_for(policy.edges), policy, scenarios, episode_keys([root], 0, trials))
-        counts = np.bincount(rows["outcome"], minlength=3).tolist()
-        arrived = rows[rows["outcome"] == SUCCESS]
-        totals = int(rows["steps"].sum()), int(arrived["steps"].sum()), float(arrived["driven"].sum())
-        return Score(trials, counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], *totals)
+        keys = episode_keys([root], 0, trials)
+        return Score.of(play_trials(self.world_for(policy.edges), policy, scenarios, keys))
