@@ -16,7 +16,7 @@ from wire import Drives, wait_for
 
 from qnav import QnavError
 from qnav.cli.main import app
-from qnav.evaluate.journal import NAME, Journal
+from qnav.evaluate.journal import NAME, Entry, Journal
 from qnav.robot.profile_file import save_profile
 from qnav.shipped import locate
 from qnav.task.arena import load_arena
@@ -161,16 +161,22 @@ def test_a_run_that_is_cut_off_keeps_its_trials_and_goes_on(qnav, desk, ending):
 
 
 def test_the_journal_outlives_half_a_line_and_refuses_another_run(tmp_path):
+    seen = [(0.1, 0.2, 0.3), (1, 2, 3, 4, 5), 0.3, False, False]
+    entries = [Entry(totals={"redone": n}, observations=[seen] * n) for n in (1, 3)]
     with Journal(tmp_path, {"table": "a"}) as journal:
-        journal.add({"n": 1})
+        journal.add(entries[0])
     with journal.path.open("a") as file:
         file.write('{"n": 2, "observations": [[[0.1')
     with Journal(tmp_path, {"table": "a"}) as journal:
-        journal.add({"n": 3})
+        journal.add(entries[1])
     with pytest.raises(QnavError, match="another table"), Journal(tmp_path, {"table": "b"}):
         pass
     with Journal(tmp_path, {"table": "a"}) as journal:
-        assert journal.entries == [{"n": 1}, {"n": 3}]
+        assert journal.entries == entries
+    with journal.path.open("a") as file:
+        file.write('{"totals": {}, "observations": [[1, 2]]}\n')
+    with pytest.raises(QnavError, match="damaged"), Journal(tmp_path, {"table": "a"}):
+        pass
 
 
 def test_a_real_run_in_real_time_and_its_host_killed_in_mid_move(desk):

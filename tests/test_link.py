@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import pytest
+import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 from wire import Drives
@@ -181,6 +182,19 @@ def test_a_port_that_vanishes_is_opened_again_when_it_returns(tmp_path, bench):
                 link.move(200, 200, 100)
             name.symlink_to(bench.port)
             assert link.move(200, 200, 100).driven_ms in (100, 101)
+
+
+def test_a_stalled_write_does_not_drop_the_connection(link, monkeypatch):
+    stalls, write = [serial.SerialTimeoutException()] * 3, serial.Serial.write
+
+    def stalling(port, data):
+        if stalls:
+            raise stalls.pop()
+        return write(port, data)
+
+    monkeypatch.setattr(serial.Serial, "write", stalling)
+    monkeypatch.setattr(serial.Serial, "open", lambda port: pytest.fail("It was opened again."))
+    assert link.greet().version == messages.VERSION and not stalls
 
 
 def test_faults_in_opening_name_their_cause(bench, link, tmp_path, monkeypatch):

@@ -15,9 +15,10 @@ from qnav.evaluate.journal import Journal
 from qnav.files import Results
 from qnav.robot import pilot
 from qnav.robot.calibration import Calibrator
+from qnav.robot.floor import Floor
 from qnav.robot.gait import Gait, Motion
 from qnav.task.arena import Box
-from qnav.task.body import TrialStoppedError
+from qnav.task.body import TrialStoppedError, TrialVoidError
 from qnav.task.robot import Wiring, load_robot
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
 from qnav.task.scenario import Pose
@@ -154,7 +155,10 @@ def test_a_slow_camera_never_gives_the_pose_from_before_the_move():
         it.world.camera_lag_s = 0.8
         it.body.reset(exact_scenario(0, 0, 0))
         for action in FORWARD, LEFT, FORWARD, RIGHT, BACK:
-            assert it.body.step(action).pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.001)
+            if action == RIGHT:
+                set_for(it, 0.7, it.world.bench.to_robot, "cut", True)
+            seen = it.body.step(action)
+            assert seen.pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.001) and not seen.collided
 
 
 def set_for(it, seconds, thing, name, value):
@@ -252,12 +256,22 @@ def test_a_key_stops_a_move_early_and_q_ends_the_run():
         assert not it.drives.running and it.drives[-1].end - it.drives[-1].start < 0.08
 
 
-@pytest.mark.parametrize("fault", ["link", "brown-outs"])
-def test_a_lasting_fault_ends_the_run_with_its_finished_trials(fault, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("link", "stopped answering"),
+        ("brown-outs", "restarted"),
+        ("motor", "left wheel does not turn"),
+        ("flat", "does not move when"),
+    ],
+)
+def test_a_lasting_fault_ends_the_run_with_its_finished_trials(fault, cause, tmp_path, monkeypatch):
     monkeypatch.setattr(pilot, "PATIENCE_S", 15)
     with rehearsal() as it:
         bench = it.world.bench
         lasting = {
+            "motor": lambda: setattr(it.world.chassis.motors[0], "top_speed", 0.0),
+            "flat": lambda: setattr(it.world.chassis, "charge", 0.1),
             "link": lambda: setattr(bench.to_robot, "cut", True),
             "brown-outs": lambda: bench.each_tick.append(
                 lambda: any(bench.uno.bridges()) and bench.uno.brown_out()
@@ -265,8 +279,8 @@ def test_a_lasting_fault_ends_the_run_with_its_finished_trials(fault, tmp_path, 
         }
         in_mid_move(it, tmp_path, lasting[fault])
         run, _ = deploy(it, tmp_path, 3)
-        assert not any(bench.uno.bridges())
-    assert "battery" in str(run.failure)
+        assert not any(bench.uno.bridges()) and not it.world.chassis.contacts
+    assert cause in str(run.failure)
     assert json.loads((tmp_path / "summary.json").read_text())["trials"] == 1
 
 
@@ -296,3 +310,35 @@ def test_a_contact_that_could_not_be_foreseen_is_a_collision_and_it_gets_away(ma
         it.world.chassis.charge = charge
         it.body.reset(exact_scenario(0.3, 0.2, 0))
         assert it.world.chassis.x > 0.28 and it.world.chassis.contacts == 1
+
+
+def test_being_too_near_one_thing_is_no_excuse_for_touching_another():
+    floor = Floor(arena_with([(0.3, 0, 0.02, 0.4), (0.18, -0.082, 0.1, 0.02)]), load_robot(None))
+    pose = Pose(0.18, 0, 0)  # 40 mm from the wall ahead, and 2 mm from the one beside it
+    floor.note_finds(pose, (math.inf, 0.05, math.inf))
+    assert not floor.allows(pose, 0.0475, MARGIN) and not floor.allows(pose, 0.0, MARGIN)
+    assert floor.allows(pose, -0.0475, MARGIN)
+
+
+def test_a_robot_moved_while_its_link_is_down_is_not_driven_from_the_old_pose():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        set_for(it, 1, it.world, "covered", True)
+        cut_the_link(it)
+        it.world.sleep(0.6)
+        after(it.world, 6, lambda: it.world.chassis.put(0.5, 0, 0))
+        drives = len(it.drives)
+        with pytest.raises(TrialVoidError):
+            it.body.step(FORWARD)
+        assert len(it.drives) == drives
+
+
+@pytest.mark.parametrize("angle", [math.pi, math.pi / 2])
+def test_a_marker_put_back_the_wrong_way_is_noticed_before_it_drives(angle):
+    with rehearsal("no_obstacle") as it:
+        draw = it.world.scene.picture
+        it.world.scene.picture = lambda pose, _, *rest: draw((*pose[:2], pose[2] + angle), None, *rest)
+        it.world.chassis.put(0.5, 0, 0)
+        with pytest.raises(BodyError, match="top edge"):
+            it.body.reset(exact_scenario(0, 0, 0))
+        assert not it.world.chassis.contacts

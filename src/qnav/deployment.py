@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from qnav.evaluate.journal import Journal, Replay
+from qnav.evaluate.journal import Entry, Journal, Replay
 from qnav.evaluate.runner import Trial
 from qnav.evaluation import Evaluation, Finished
 from qnav.robot.body import PhysicalBody
@@ -21,7 +21,15 @@ class Deployment(Evaluation):
     most_trials = MAX_TRIALS
     _table: Table
 
-    def __init__(self, table: Table, name: str, task: Task, trials: int, virtual_seed: int | None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        name: str,
+        task: Task,
+        trials: int,
+        virtual_seed: int | None,
+        calibrated: bool = True,
+    ) -> None:
         super().__init__(table, name, task, trials)
         self.margin = table.robot.margin
         self.number = 0  # of the trial under way
@@ -30,7 +38,7 @@ class Deployment(Evaluation):
         self.backend = "physical robot" if virtual_seed is None else "virtual robot"
         self._about |= {
             "backend": self.backend,
-            "conditions": "measured",
+            "conditions": "measured" if calibrated else "uncalibrated",
             "virtual": virtual_seed is not None,
         }
 
@@ -45,6 +53,7 @@ class Deployment(Evaluation):
             "table": hashlib.sha256(policy).hexdigest(),
             "arena": self.task.as_dict()["arena"],
             "robot": [robot.radius, robot.step, robot.turn, self.margin],
+            "calibration": self._about["conditions"],
             "virtual seed": self._virtual_seed,
         }
 
@@ -66,12 +75,12 @@ class Deployment(Evaluation):
             self.number = number
             try:
                 if self.number < len(entries):
-                    trial = self._trial_on(Replay(entries[self.number]["observations"]), self.number)
+                    trial = self._trial_on(Replay(entries[self.number].observations), self.number)
                 else:
                     trial = self._drive_trial()
             except TrialStoppedError:
                 return
-            self._add_up(entries[self.number])
+            self._add_up(entries[self.number].totals)
             yield self._alone(self.number, trial)
 
     def _drive_trial(self) -> Trial:
@@ -83,15 +92,15 @@ class Deployment(Evaluation):
                 break
             except TrialVoidError:
                 redone += 1
-        entry = {"actions": body.actions, "seconds": body.action_seconds, "redone": redone}
+        totals = {"actions": body.actions, "seconds": body.action_seconds, "redone": redone}
         if contacts:
-            entry["true_contacts"] = contacts() - self._contacts_counted
+            totals["true_contacts"] = contacts() - self._contacts_counted
             self._contacts_counted = contacts()
-        self._journal.add({**entry, "observations": trial.observations})
+        self._journal.add(Entry(totals=totals, observations=trial.observations))
         return trial
 
-    def _add_up(self, entry: dict[str, Any]) -> None:
-        self._totals.update({key: value for key, value in entry.items() if key != "observations"})
+    def _add_up(self, more: dict[str, Any]) -> None:
+        self._totals.update(more)
         totals = dict(self._totals)
-        seconds, actions = totals.pop("seconds"), totals.pop("actions")
+        seconds, actions = totals.pop("seconds", 0), totals.pop("actions", 0)
         self._about |= {**totals, "action_seconds": seconds / actions if actions else None}

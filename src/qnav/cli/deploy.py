@@ -69,7 +69,9 @@ def deploy(
             raise QnavError(f"{table} does not say which arena it is for. Make a table with `qnav train`.")
         checked_rig = hookup.checked_rig(arena)
         profile = _profile(loaded, robot, hookup.virtual_seed)
-        run = Deployment(loaded, Path(table).name, Task(arena, profile), trials, hookup.virtual_seed)
+        run = Deployment(
+            loaded, Path(table).name, Task(arena, profile), trials, hookup.virtual_seed, not uncalibrated
+        )
         floor, attendant = Floor(arena, profile), Attendant(audience.say, run.stop)
 
     with ExitStack() as stack, terminal.until_stopped():

@@ -4,6 +4,7 @@ import math
 import shutil
 import tempfile
 import threading
+import time
 from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
@@ -163,7 +164,8 @@ def emulate() -> None:
         say(f"A virtual robot is on {bench.port}, with a wall 0.2 m away. Ctrl-C ends it.")
         say(f"In another terminal, try: qnav check --port {bench.port} --out virtual.toml")
         with bench.in_real_time():
-            while not done.wait(0.05):
+            while not done.is_set():  # waiting on it would hold the lock that Ctrl-C needs
+                time.sleep(0.05)
                 left, right = map(_wheel_words, pins[0])
                 side = round(bench.uno.head_angle / math.radians(60))
                 head = "left" if side > 0 else "right" if side < 0 else "ahead"

@@ -29,6 +29,7 @@ if sys.platform == "win32":
 
 else:
     import select
+    import signal
     import termios
     import tty
     from contextlib import suppress
@@ -44,11 +45,13 @@ else:
     def _typing() -> Iterator[Callable[[], str]]:
         before = termios.tcgetattr(0)
         tty.setcbreak(0)
+        on_resume = signal.signal(signal.SIGCONT, lambda *_: tty.setcbreak(0))  # a shell undoes it at Ctrl-Z
         try:
             yield (
                 lambda: os.read(0, 4_096).decode(errors="replace") if select.select([0], [], [], 0)[0] else ""
             )
         finally:
+            signal.signal(signal.SIGCONT, on_resume)
             with suppress(termios.error):  # the terminal may have been closed
                 termios.tcsetattr(0, termios.TCSAFLUSH, before)
 

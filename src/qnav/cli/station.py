@@ -94,3 +94,5 @@ def ask_to_begin(station: Station) -> None:
         attendant.tell(KEYS_HELP)
         if not station.world:
             station.pilot.wait_for_person("Stand clear of the arena.")
+    elif not station.world:
+        attendant.tell("There is no keyboard to wait for or to halt the robot. It starts in a few seconds.")

@@ -9,11 +9,16 @@ from filelock import FileLock, Timeout
 
 from qnav.errors import QnavError
 from qnav.task.body import Observation
-from qnav.task.scenario import Pose, Scenario
-from qnav.task.state import Readings
+from qnav.task.scenario import Scenario
+from qnav.task.schema import Record
 
 FORMAT = 1
 NAME = "unfinished_trials.jsonl"
+
+
+class Entry(Record):
+    totals: dict[str, int | float]  # of what the summary adds up
+    observations: list[Observation]
 
 
 class Replay:
@@ -21,15 +26,16 @@ class Replay:
 
     name = "replay"
 
-    def __init__(self, observations: list[Any]) -> None:
+    def __init__(self, observations: list[Observation]) -> None:
         self._left = iter(observations)
 
     def reset(self, scenario: Scenario) -> Observation:
         return self.step(0)
 
     def step(self, action: int) -> Observation:
-        pose, readings, *rest = next(self._left)
-        return Observation(Pose(*pose), Readings(*readings), *rest)
+        if seen := next(self._left, None):
+            return seen
+        raise QnavError(f"A trial in {NAME} has no end. Move that file away, or give another --out.")
 
 
 class Journal:
@@ -37,7 +43,7 @@ class Journal:
 
     def __init__(self, folder: Path, run: dict[str, Any]) -> None:
         self.path = folder / NAME
-        self.entries: list[dict[str, Any]] = []
+        self.entries: list[Entry] = []
         self._whole_bytes = 0
         self._heading = json.dumps({"format": FORMAT, **run})
         self._lock = FileLock(folder / ".run.lock", blocking=False)
@@ -59,8 +65,8 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
-    def add(self, entry: dict[str, Any]) -> None:
-        lines = [json.dumps(entry)] if self.entries else [self._heading, json.dumps(entry)]
+    def add(self, entry: Entry) -> None:
+        lines = [self._heading] * (not self.entries) + [entry.model_dump_json()]
         with self.path.open("r+b" if self.entries else "wb") as file:
             file.seek(self._whole_bytes if self.entries else 0)
             file.write("".join(f"{line}\n" for line in lines).encode())
@@ -73,11 +79,10 @@ class Journal:
     def _read(self) -> None:
         data = self.path.read_bytes() if self.path.exists() else b""
         self._whole_bytes = data.rfind(b"\n") + 1  # a kill can leave half a line
+        first, *lines = data[: self._whole_bytes].splitlines() or [b"{}"]
         try:
-            heading, *self.entries = [
-                json.loads(line) for line in data[: self._whole_bytes].splitlines()
-            ] or [{}]
-        except ValueError:
+            heading, self.entries = dict(json.loads(first)), [Entry.model_validate_json(it) for it in lines]
+        except (TypeError, ValueError):
             raise QnavError(f"{self.path} is damaged. Move it away, or give another --out.") from None
         wanted = json.loads(self._heading)
         if self.entries and heading != wanted:

@@ -46,7 +46,7 @@ def _journey(task: Task) -> float:
 
 def for_refinement(fitted: Floats) -> Floats:
     """Refined tables do best when they see further ahead than Q-learning does."""
-    return fitted * _REFINED_OVER_FITTED
+    return np.asarray(fitted * _REFINED_OVER_FITTED)
 
 
 def probe_sizes(task: Task) -> Floats:

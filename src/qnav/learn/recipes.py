@@ -196,7 +196,7 @@ def make_body_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> 
     """For a slow body, on which `plain` from zeros would take days: by default it only goes on from there."""
     if recipe.refinement:
         raise QnavError(
-            "The recipe 'best' needs half a billion actions, which only the built-in simulator can play. "
+            "The recipe 'best' needs 700 million actions, which only the built-in simulator can play. "
             "Use 'plain' here, or train with 'best' there and evaluate here."
         )
     if from_zeros or recipe.name == "classic":

@@ -11,6 +11,7 @@ from qnav.link.frames import Parser, encode
 from qnav.link.messages import Message
 
 _WRITE_TIMEOUT_S = 0.5  # without one, a write to a lost Bluetooth port can hang for ever
+_MOST_STALLED_WRITES = 12
 _REOPEN_EVERY_S = 0.5
 _BAUD_RANGE = range(9_600, 2_000_001)  # any slower, and a move would be late before it had arrived
 
@@ -24,7 +25,7 @@ class Line:
         if baud not in _BAUD_RANGE:
             raise QnavError(f"The baud rate must be from 9600 to 2000000, not {baud}. Leave out --baud.")
         self.port, self.baud, self._clock = port, baud, clock
-        self.bytes_heard = 0
+        self.bytes_heard = self._stalled_writes = 0
         self.fault: str | None = None  # why the port is shut
         self._serial = serial.Serial(None, baud, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True)
         self._serial.port = port
@@ -37,6 +38,12 @@ class Line:
         if self._is_open():
             try:
                 self._serial.write(encode(sequence, message))
+                self._stalled_writes = 0
+            except serial.SerialTimeoutException as error:
+                # Radios stall for seconds and recover, and closing the port would drop the connection.
+                self._stalled_writes += 1
+                if not self._stalled_writes % _MOST_STALLED_WRITES:
+                    self._fail(error)
             except OSError as error:
                 self._fail(error)
 

@@ -10,11 +10,12 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from qnav.errors import QnavError
 from qnav.link.line import LinkError
-from qnav.link.session import Link
+from qnav.link.session import GREETING_S, Link
 
 # From the Uno's entry in boards.txt. Clones with a CH340 look the same as many 3D printers, so are not here.
 _UNO_IDS = {(0x2341, 0x0043), (0x2341, 0x0001), (0x2A03, 0x0043), (0x2341, 0x0243), (0x2341, 0x006A)}
 _BLUETOOTH = re.compile(r"/rfcomm\d|HC-?0[56]|linvor|BTHENUM", re.IGNORECASE)
+_PAGING_S = 12.0  # a Bluetooth port may open at once, and only then call the module
 _INCOMING = "&000000000000_"  # Windows makes two ports for a pairing, and this one has no address
 
 
@@ -37,6 +38,12 @@ def all_ports() -> list[Port]:
     return [_port(found) for found in sorted(list_ports.comports())]
 
 
+def _is_bluetooth(device: str, ports: list[Port]) -> bool:
+    return bool(_BLUETOOTH.search(device)) or any(
+        it.device == device and it.kind == "bluetooth" for it in ports
+    )
+
+
 def untried(ports: list[Port]) -> str:
     if not ports:
         return ""
@@ -45,13 +52,18 @@ def untried(ports: list[Port]) -> str:
 
 def connect(stack: ExitStack, port: str | None, baud: int, say: Callable[[str], None]) -> Link:
     """Greet the robot on `port`, or on the first likely port where one answers. `stack` closes the link."""
-    if port:
-        return stack.enter_context(Link(port, baud))
     ports = all_ports()
+
+    def greeted(device: str) -> Link:
+        patience_s = _PAGING_S if _is_bluetooth(device, ports) else GREETING_S
+        return stack.enter_context(Link(device, baud, greeting_s=patience_s))
+
+    if port:
+        return greeted(port)
     for likely in sorted((port for port in ports if port.kind != "other"), key=lambda port: port.kind):
         say(f"Trying {likely}")
         try:
-            return stack.enter_context(Link(likely.device, baud))
+            return greeted(likely.device)
         except LinkError as error:
             say(f"  {error}")
     others = [port for port in ports if port.kind == "other"]
@@ -62,7 +74,7 @@ def port_to_flash(port: str | None) -> str:
     """An upload wipes a board, so it goes only to a port that was named or to the one Uno there is."""
     ports = all_ports()
     if port:
-        if _BLUETOOTH.search(port) or any(it.device == port and it.kind == "bluetooth" for it in ports):
+        if _is_bluetooth(port, ports):
             raise QnavError(f"{port} is a Bluetooth port, which cannot upload. Use the Uno's USB cable.")
         return port
     unos = [port for port in ports if port.kind == "uno"]

@@ -17,7 +17,7 @@ START_WITHIN_S = 0.5  # a move that has not begun by then never does
 _REPLY_S = 1.0  # over START_WITHIN_S, so a stop that goes unanswered has outlasted the move's deadline
 _RESEND_S = 0.15
 _POLL_S = 0.005
-_SCAN_S = 0.35
+SCAN_S = 0.35
 _SLOW_SCAN_S = 1.0  # more, with a first turn of the head and a sonar that is slow to give up
 _SLOWEST_CHIP = 0.98  # an Uno's resonator is good to 0.5%
 _CLOCK_TRUSTED_S = 5.0
@@ -38,7 +38,14 @@ class CutShortError(LinkError):
 class Link:
     """Each call returns with the motors off, or raises once its move can no longer start."""
 
-    def __init__(self, port: str, baud: int = messages.DEFAULT_BAUD, clock: Clock | None = None) -> None:
+    def __init__(
+        self,
+        port: str,
+        baud: int = messages.DEFAULT_BAUD,
+        clock: Clock | None = None,
+        greeting_s: float = GREETING_S,
+    ) -> None:
+        self._greeting_s = greeting_s
         self.clock: Clock = clock or WallClock()
         self.port, self.restarts = port, 0
         self._line = Line(port, baud, self.clock)
@@ -49,7 +56,7 @@ class Link:
 
     def __enter__(self) -> Self:
         try:
-            self.greet(GREETING_S)
+            self.greet(self._greeting_s)
         except BaseException:
             self._line.close()
             raise
@@ -89,13 +96,13 @@ class Link:
         seconds = (duration_ms + messages.BRAKE_MS) / 1000 / _SLOWEST_CHIP
         return self._work(
             lambda: Move(self._token, self._deadline, left, right, duration_ms, look_degrees),
-            seconds + (look_degrees != messages.NO_SCAN) * _SCAN_S,
+            seconds + (look_degrees != messages.NO_SCAN) * SCAN_S,
             halt,
         )
 
     def scan(self, look_degrees: int, halt: Callable[[], bool] | None = None) -> Result:
         """The head ends at the look angle, so scans of alternate sign waste no sweep."""
-        return self._work(lambda: Scan(self._token, self._deadline, look_degrees), _SCAN_S, halt)
+        return self._work(lambda: Scan(self._token, self._deadline, look_degrees), SCAN_S, halt)
 
     def stop(self) -> None:
         """Brake, and call off any move that is still on its way."""

@@ -1,6 +1,7 @@
 """The person at the laptop: what they are told, and the keys with which they halt the robot."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -37,4 +38,4 @@ class Attendant:
 
     def idle(self) -> None:
         """In the wall's time, so that a paused virtual robot does not keep a core busy."""
-        self.stop.wait(_PAUSED_POLL_S)
+        time.sleep(_PAUSED_POLL_S)

@@ -4,18 +4,16 @@ import math
 from contextlib import suppress
 
 from qnav.errors import BodyError
-from qnav.robot.gait import Gait, Motion
+from qnav.robot.gait import Gait, Motion, is_blocked
 from qnav.robot.homing import Homing
 from qnav.robot.pilot import Pilot
 from qnav.task.body import Observation, TrialVoidError, goal_readings
-from qnav.task.rules import LEFT, RIGHT
+from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
 from qnav.task.scenario import Pose, Scenario
 from qnav.task.state import Readings
 
-_TOUCHING_M = 0.0005  # a wall stops the body, so the camera sees it at the wall and never in it
-_BLOCKED = 0.3  # of a move
-_BLOCKED_IN_A_ROW = 3
 _WARM_UP = LEFT, RIGHT, LEFT, RIGHT
+_WARM_UP_ROOM_M, _NUDGE_M, _ASKEW_DEGREES = 0.005, 0.018, 20
 _BY_HAND_M = 0.05
 
 
@@ -24,7 +22,6 @@ class PhysicalBody:
         self.name, self._pilot, self._floor, self._gait, self._margin = name, pilot, pilot.floor, gait, margin
         self._homing = None if manual else Homing(pilot, gait, margin)
         self._warm = False
-        self._blocked = 0
         self.target: Pose | None = None  # the start that it is making for
         self.trail: list[Observation] = []  # of the trial under way
         self.action: int | None = None  # the one being carried out
@@ -51,20 +48,19 @@ class PhysicalBody:
                 return self._observe(stopped=True)
             seen = pilot.move(command)
             # A move that was cut short counts, unless it had hardly begun.
-            if seen or Motion.between(before, pilot.pose).share_of(command.meant) >= _BLOCKED:
+            if seen or not is_blocked(Motion.between(before, pilot.pose), command):
                 break
         self.actions += 1
         self.action_seconds += pilot.clock.now() - began
-        touched = self._floor.wall_clearance(before[:2], pilot.pose[:2]) <= _TOUCHING_M
-        blocked = bool(seen and seen.share_of(command.meant) < _BLOCKED)
-        self._blocked = self._blocked + 1 if blocked else 0
-        if self._blocked >= _BLOCKED_IN_A_ROW:
-            raise BodyError("The robot does not move when told to. Check its battery, and free its wheels.")
-        if blocked and command.meant.metres:
-            self._floor.note_bump(pilot.pose, backwards=command.meant.metres < 0)
-        elif seen and not touched and not blocked:
+        touched, blocked = self._floor.touches(before[:2], pilot.pose[:2]), is_blocked(seen, command)
+        observation = self._observe(collided=touched or blocked)
+        if blocked and not touched:
+            if command.meant.metres:
+                self._floor.note_bump(pilot.pose, backwards=action == BACK)
+            pilot.prove_motors(*self._gait.turns())  # dead motors are no fault of the table's
+        elif seen and not touched:
             self._gait.follow(action, seen)
-        return self._observe(collided=touched or blocked)
+        return observation
 
     def _go_to(self, start: Pose) -> None:
         if not self._warm:
@@ -77,19 +73,36 @@ class PhysicalBody:
             self._homing.go_to(start)
 
     def _warm_up(self) -> None:
-        """Turns on the spot show how fast today's battery makes it, before it drives at anything."""
+        """Turns on the spot show how fast today's battery makes it, and a nudge which way it faces."""
+        pilot, floor = self._pilot, self._floor
+
+        def room() -> float:
+            """Whichever way the marker faces. If that is wrong, so are the places of the finds."""
+            pilot.ready()
+            in_front = pilot.unmapped[0] + floor.robot.head.offset - floor.robot.radius
+            return min(floor.wall_clearance(pilot.pose[:2], pilot.pose[:2]), in_front)
+
         for action in _WARM_UP:
-            self._pilot.ready()
-            if self._floor.allows(self._pilot.pose, 0.0, max(2 * self._margin, 0.01)):
+            if room() > max(self._margin, _WARM_UP_ROOM_M):
                 command = self._gait.command(action)
-                seen = self._pilot.move(command)
-                if seen and seen.share_of(command.meant) < _BLOCKED:
+                seen = pilot.move(command)
+                if is_blocked(seen, command):
                     raise BodyError(
                         "The robot does not turn as it is told. Check the motors' battery, and that the "
                         "profile is this robot's. If its wires have changed, run `qnav check`."
                     )
                 if seen:
                     self._gait.follow(action, seen)
+        metres = min(_NUDGE_M, room() / 2)
+        if metres > _NUDGE_M / 4 and (
+            seen := pilot.move(self._gait.command(FORWARD, metres / floor.robot.step))
+        ):
+            askew = math.degrees(math.atan2(seen.aside, seen.metres))
+            if abs(askew) > _ASKEW_DEGREES and math.hypot(seen.aside, seen.metres) > _NUDGE_M / 5:
+                raise BodyError(
+                    f"The robot drives {abs(askew):.0f} degrees off where its marker points. Turn the "
+                    "marker's top edge to the robot's front."
+                )
         self._warm = True
 
     def _ask_for(self, start: Pose) -> None:

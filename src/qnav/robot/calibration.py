@@ -11,7 +11,7 @@ import numpy as np
 from qnav.errors import BodyError
 from qnav.link.messages import MAX_DUTY
 from qnav.robot.floor import Point
-from qnav.robot.gait import TYPICAL_LAG_MS, Command, Gait, Motion, planned_motors
+from qnav.robot.gait import TYPICAL_LAG_MS, Command, Gait, Motion, is_blocked, planned_motors
 from qnav.robot.pilot import Pilot
 from qnav.task.body import TrialVoidError
 from qnav.task.robot import Motors, Noise, Robot, Wheel
@@ -115,14 +115,14 @@ class Calibrator:
     def _act(self, gait: Gait, action: int) -> Motion:
         command = gait.command(action)
         seen = self._move(command)
-        if seen.share_of(command.meant) < 0.3:
+        if is_blocked(seen, command):
             raise BodyError("The robot is stuck, or its wheels slip. Check the floor and the battery.")
         return seen
 
     def _move(self, command: Command) -> Motion:
-        """Again, if it is disturbed."""
+        """Again, if it is disturbed. The pilot gives up if that keeps happening."""
         pilot = self._pilot
-        for _ in range(5):
+        while True:
             with suppress(TrialVoidError):
                 pilot.ready()
                 if not pilot.floor.allows(pilot.pose, 1.5 * command.meant.metres, 2 * _LEAST_MARGIN):
@@ -131,10 +131,6 @@ class Calibrator:
                     )
                 if seen := pilot.move(command):
                     return seen
-        raise BodyError(
-            "The robot moves far more than it is told to. Centre its marker between the wheels, and check "
-            "the profile's step."
-        )
 
 
 def _fitted(ladder: list[tuple[int, Motion]], track: float) -> Wheel:

@@ -1,6 +1,7 @@
 """The safety stop, and what it knows: the arena's walls, and what the sonar has found besides."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -16,6 +17,7 @@ from qnav.task.state import MAX_RANGE, Floats
 Point = tuple[float, float]
 Ranges = tuple[float, float, float]  # front, left and right
 
+_TOUCHING_M = 0.0005  # a wall stops the body, so the camera sees it at the wall and never in it
 _WIDEST_BEAM = 0.45  # radians to each side, from within which a mapped wall may echo
 _USUAL_BEAM = 0.3
 _ECHO_DOUBT_M = 0.035  # the sonar's face stands ahead of its pivot, and walls are placed by hand
@@ -32,6 +34,8 @@ class Floor:
         self.finds: list[shapely.Geometry] = []
         self._open = shapely.box(*arena.rim.bounds) - shapely.union_all(wall_shapes(arena))
         self._walls = self._open.boundary
+        corners = shapely.get_coordinates(shapely.box(*arena.rim.bounds))
+        self._solids = [*wall_shapes(arena), *map(shapely.LineString, pairwise(corners))]
         shapely.prepare(self._open)
         self._grid, self._rays = face_grid(arena, MAX_RANGE), rays_of(robot.head, MAX_RANGE)
         self._sight = max(0.3, robot.radius + 4 * robot.step)  # beyond this, an echo's place is too vague
@@ -69,6 +73,9 @@ class Floor:
             return -self.robot.radius
         return float(_line(start, end).distance(self._walls) - self.robot.radius)
 
+    def touches(self, start: Point, end: Point) -> bool:
+        return self.wall_clearance(start, end) <= _TOUCHING_M
+
     def clearance(self, start: Point, end: Point | None = None) -> float:
         """The same for all that is known, and with no `end`, for standing there."""
         end = end or start
@@ -76,8 +83,7 @@ class Floor:
 
     def mapped_clearances(self, points: Floats) -> Floats:
         spots = shapely.points(points)
-        solids = [*wall_shapes(self.arena), shapely.box(*self.arena.rim.bounds).boundary]
-        _, gaps = shapely.STRtree(solids).query_nearest(spots, return_distance=True, all_matches=False)
+        _, gaps = shapely.STRtree(self._solids).query_nearest(spots, return_distance=True, all_matches=False)
         return np.asarray(gaps - self.robot.radius)
 
     def find_clearances(self, points: Floats) -> Floats:
@@ -85,10 +91,17 @@ class Floor:
 
     def allows(self, pose: Pose, metres: float, margin: float) -> bool:
         """Whether a drive, or with 0 metres a turn, keeps its margin. A drive may also back out of it."""
-        here = self.clearance(pose[:2])
+        here, there = pose[:2], ahead(pose, metres)
         if not metres:
-            return here > margin / 2  # a turn on the spot wanders far less than a drive errs
-        return self.clearance(pose[:2], ahead(pose, metres)) >= min(margin, here - 1e-6)
+            return self.clearance(here) > margin / 2  # a turn on the spot wanders far less than a drive errs
+        # Each by itself, so that being too near one is no excuse for going too near another.
+        solids = [*self._solids, *self.finds]
+        wanted = (
+            self.robot.radius + margin + _FIND_THICKNESS_M * (np.arange(len(solids)) >= len(self._solids))
+        )
+        now = shapely.distance(shapely.Point(here), solids)
+        keeps = shapely.distance(_line(here, there), solids) >= np.minimum(wanted, now - 1e-6)
+        return bool(keeps.all() and shapely.contains_xy(self._open, *here))
 
     def _find_clearance(self, shapes: shapely.Geometry | Floats) -> Floats:
         if not self.finds:

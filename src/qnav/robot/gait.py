@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qnav.errors import BodyError
 from qnav.link.messages import MAX_DUTY, MAX_MOVE_MS
 from qnav.task.robot import Motors, Pulse, Robot, Wheel
-from qnav.task.rules import ACTIONS
+from qnav.task.rules import ACTIONS, LEFT, RIGHT
 from qnav.task.scenario import Pose
 
 _WHEEL_SIGNS = (1, 1), (-1, -1), (-1, 1), (1, -1)  # in the order of ACTIONS
@@ -18,6 +18,8 @@ _LEAST_DUTY_OVER_DEADBAND = 40
 
 _PACE_RATE, _ACTION_RATE = 0.06, 0.04  # of an error, made good at each move
 _OUTLIER = 0.3
+_BLOCKED = 0.3  # of a move
+_SURE_TO_TURN = 0.5  # of an action; a shorter pulse may not start a wheel
 _PACE_LIMITS = 0.6, 1.7
 
 TYPICAL_WHEEL = Wheel(deadband=80, gain=0.0033)
@@ -39,12 +41,35 @@ class Motion(NamedTuple):
     def share_of(self, meant: "Motion") -> float:
         return self.metres / meant.metres if meant.metres else self.radians / meant.radians
 
+    def wheel_shares(self, meant: "Motion", track: float) -> list[float]:
+        """Of the left wheel's travel and the right's."""
+        return [
+            (self.metres + arm * self.radians) / (meant.metres + arm * meant.radians)
+            for arm in (-track / 2, track / 2)
+        ]
+
 
 class Command(NamedTuple):
     left: int
     right: int
     duration_ms: int
     meant: Motion
+    track: float | None = None  # given if both wheels are sure to turn
+
+
+def is_blocked(seen: Motion | None, command: Command) -> bool:
+    """Whether a move that ran its course got next to nowhere."""
+    return seen is not None and seen.share_of(command.meant) < _BLOCKED
+
+
+def dead_wheel(seen: Motion, command: Command) -> str | None:
+    """The side whose wheel stood still while the other went about as far as it should."""
+    if command.track:
+        left, right = seen.wheel_shares(command.meant, command.track)
+        for side, its, other in ("left", left, right), ("right", right, left):
+            if abs(its) < _BLOCKED and abs(other - 1) < _OUTLIER:
+                return side
+    return None
 
 
 def planned_motors(robot: Robot, left: Wheel, right: Wheel, track: float) -> Motors:
@@ -97,7 +122,11 @@ class Gait:
             right_sign * round(right),
             min(max(duration_ms, 1), MAX_MOVE_MS),
             Motion(share * metres / 2, share * radians / 2),
+            self._motors.track if share >= _SURE_TO_TURN else None,
         )
+
+    def turns(self) -> tuple[Command, Command]:
+        return self.command(LEFT), self.command(RIGHT)
 
     def follow(self, action: int, seen: Motion) -> None:
         """Correct slow drift, from one whole action. The first few count most, as the charge is unknown."""
@@ -116,12 +145,7 @@ class Gait:
 
     def tune(self, action: int, seen: Motion, rate: float) -> None:
         """Make good this share of an action's errors: size by the duration, balance by the duties."""
-        meant, half_track = self.command(action).meant, self._motors.track / 2
-        left, right = (
-            (seen.metres + side * half_track * seen.radians)
-            / (meant.metres + side * half_track * meant.radians)
-            for side in (-1, 1)
-        )
+        left, right = seen.wheel_shares(self.command(action).meant, self._motors.track)
         size = (left + right) / 2
         self._moving_ms[action] /= size**rate
         for wheel, (share, deadband) in enumerate(zip((left, right), self._deadbands, strict=True)):

@@ -4,7 +4,7 @@ import math
 
 from qnav.errors import BodyError
 from qnav.robot.floor import Point
-from qnav.robot.gait import Gait
+from qnav.robot.gait import Gait, is_blocked
 from qnav.robot.pilot import PATIENCE_S, Pilot
 from qnav.robot.route import Router
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
@@ -17,7 +17,6 @@ _MOVE_DOUBT = 0.15  # of a drive's length, added to the margin: only whole steps
 _LEAST_MARGIN = 0.004
 _AIM_RAD = 0.12
 _RETRY_S = 10.0
-_BLOCKED = 0.3  # of a move
 
 
 class Homing:
@@ -71,7 +70,7 @@ class Homing:
         if not self._floor.allows(self._pilot.pose, 0.0, self._margin):
             return False
         share = min(max(abs(angle) / self._floor.robot.turn, _SHORTEST), _LONGEST)
-        self._pilot.move(self._gait.command(LEFT if angle > 0 else RIGHT, share))
+        self._move(LEFT if angle > 0 else RIGHT, share)
         return True
 
     def _drive(self, metres: float) -> bool:
@@ -82,9 +81,14 @@ class Homing:
             command = self._gait.command(action, share)
             doubt = _MOVE_DOUBT * command.meant.metres
             if self._floor.allows(pilot.pose, command.meant.metres + doubt, self._margin + abs(doubt) / 3):
-                seen = pilot.move(command)
-                if seen and share >= 0.5 and seen.share_of(command.meant) < _BLOCKED:
-                    self._floor.note_bump(pilot.pose, backwards=metres < 0)
+                self._move(action, share)
                 return True
             share /= 2
         return False
+
+    def _move(self, action: int, share: float) -> None:
+        command = self._gait.command(action, share)
+        if is_blocked(self._pilot.move(command), command) and command.track:
+            if command.meant.metres:
+                self._floor.note_bump(self._pilot.pose, backwards=action == BACK)
+            self._pilot.prove_motors(*self._gait.turns())

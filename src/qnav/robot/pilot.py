@@ -1,15 +1,17 @@
 """Carries out one move at a time under the camera, and waits out whatever goes wrong."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 
 from qnav.errors import BodyError
 from qnav.link.line import LinkError
 from qnav.link.messages import BRAKE_MS
+from qnav.link.session import SCAN_S
 from qnav.robot.attendant import Attendant
 from qnav.robot.eye import LOOK_EVERY_S, Eye, near
 from qnav.robot.floor import Floor, Ranges
-from qnav.robot.gait import Command, Motion
+from qnav.robot.gait import Command, Motion, dead_wheel, is_blocked
 from qnav.robot.rover import Echoes, Rover
 from qnav.task.body import TrialVoidError
 from qnav.task.scenario import Pose
@@ -22,6 +24,7 @@ _MOVED = 0.003, 0.04  # metres and radians
 _NUDGED = 0.008, 0.08
 _KNOCK_M = 0.003
 _FAULTS_IN_A_ROW = 8
+_MOST_SURPRISES, _SURPRISE_MEMORY = 3, 100  # so many in so many moves are a fault, not a person
 _NO_FINDS = (math.inf,) * 3
 
 
@@ -34,20 +37,24 @@ class Pilot:
         self.pose = Pose(0.0, 0.0, 0.0)
         self.unmapped: Ranges = _NO_FINDS  # what the sonar finds from this pose
         self._faults, self._camera_moved = 0, 0.0
+        self._surprises = deque[bool](maxlen=_SURPRISE_MEMORY)
+        self._tended = False  # a scan had to wait, so a hand may be on the robot
 
     def look_round(self) -> None:
         """Find the robot wherever it now is, and scan."""
+        self._tended = False
         self.pose = self._rest(HANDS_OFF_S)
         self._take_in(None)
 
     def ready(self) -> None:
         """Wait until it may move. Plan the move after this, from `pose`."""
-        if not self._trouble() and self.eye.pose and near(self.pose, self.eye.pose, *_MOVED):
-            return
         before = self.pose
-        self.look_round()
+        while (
+            self._trouble() or self._tended or not (self.eye.pose and near(self.pose, self.eye.pose, *_MOVED))
+        ):
+            self.look_round()
         if not near(before, self.pose, *_NUDGED):
-            raise TrialVoidError
+            raise self._void()
 
     def move(self, command: Command) -> Motion | None:
         """What the camera saw it do, or None if it was cut short. Either way `pose` is then up to date."""
@@ -60,15 +67,39 @@ class Pilot:
             self.pose = self._rest(HANDS_OFF_S)
         else:
             self._faults = 0
+            braked_at = max(braked_at, self.clock.now() - SCAN_S)  # the radio may have held the move up
             self.pose = self._rest(LOOK_EVERY_S / 2, braked_at, before)
-        seen, meant = Motion.between(before, self.pose), command.meant
-        carried = math.hypot(seen.metres, seen.aside) > 1.6 * abs(meant.metres) + 0.025
-        carried |= abs(seen.aside) > 0.025 or abs(seen.radians) > 1.6 * abs(meant.radians) + 0.4
-        if carried:
+        seen = Motion.between(before, self.pose)
+        at_wall = self.floor.touches(
+            self.pose[:2], self.pose[:2]
+        )  # which can hold a wheel, or spin the robot
+        if echoes and not at_wall and (side := dead_wheel(seen, command)):
+            raise BodyError(
+                f"The {side} wheel does not turn. Look for a loose motor wire, or something in its way."
+            )
+        self._surprises.append(_is_astray(seen, command.meant, at_wall))
+        if sum(self._surprises) >= _MOST_SURPRISES:
+            raise BodyError(
+                "The robot does not move as it is told. Look for a loose wheel, see that its "
+                "marker is fixed and centred, and run `qnav check`."
+            )
+        if self._surprises[-1]:
             self.look_round()
-            raise TrialVoidError
+            raise self._void()
         self._take_in(echoes)
         return seen if echoes else None
+
+    def prove_motors(self, *turns: Command) -> None:
+        """After a move that got nowhere: raise unless it is only blocked, and can still make one of these."""
+        for turn in turns:
+            self.ready()
+            if not is_blocked(self.move(turn), turn):
+                return
+        raise BodyError("The robot does not move when told to. Charge the battery, and free the wheels.")
+
+    def _void(self) -> TrialVoidError:
+        self.attendant.tell("The robot is not where its moves should have taken it, so it starts over.")
+        return TrialVoidError()
 
     def wait_for_person(self, request: str) -> None:
         self.attendant.paused = True
@@ -143,12 +174,13 @@ class Pilot:
         def scanned() -> bool:
             try:
                 scans[:] = [self.rover.scan(self._keep_looking)]
+                fault = scans[0].fault
             except LinkError as error:
-                self.attendant.say(str(error))
-                return False
-            if scans[0].fault:
-                self.attendant.say(scans[0].fault)
-            return not scans[0].fault
+                fault = str(error)
+            if fault:
+                self._tended = True
+                self.attendant.say(fault)
+            return not fault
 
         self._wait(scanned)
         return scans[0]
@@ -156,3 +188,9 @@ class Pilot:
     def _keep_looking(self) -> bool:
         self._trouble()
         return False
+
+
+def _is_astray(seen: Motion, meant: Motion, at_wall: bool) -> bool:
+    too_far = math.hypot(seen.metres, seen.aside) > 1.6 * abs(meant.metres) + 0.025
+    swerved = abs(seen.aside) > 0.025 or abs(seen.radians) > 1.6 * abs(meant.radians) + 0.4
+    return too_far or (swerved and not at_wall)
