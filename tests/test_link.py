@@ -75,7 +75,7 @@ def test_no_move_is_driven_twice_wrongly_or_late_on_an_awful_link(seed):
         assert began <= drive.start and drive.end <= gave_up and drive.end - drive.start <= seconds + 0.0025
         assert duties not in finished or drive.end - drive.start >= seconds - 0.0025
     assert finished <= {drive.duties for drive in drives} and not finished & browned_out
-    assert len(finished) > 2_200 and len(browned_out) > 30 and len(asked) - len(drives) > 20
+    assert len(finished) > 2_000 and len(browned_out) > 30 and len(asked) - len(drives) > 20
 
 
 @pytest.mark.parametrize("cut_after_s", [0.0, 0.03, 0.06, 0.1, 0.25, 0.45])

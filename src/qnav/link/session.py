@@ -1,7 +1,6 @@
 """Asks the robot for moves and scans over a link that may lose, repeat and delay them."""
 
 import math
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Self, TypeVar
@@ -49,7 +48,9 @@ class Link:
         self.clock: Clock = clock or WallClock()
         self.port, self.restarts = port, 0
         self._line = Line(port, baud, self.clock)
-        self._sequence = secrets.randbelow(256)  # unlike that of late replies to an earlier program
+        self._sequence = (
+            int(1000 * self.clock.now()) % 256
+        )  # seldom that of a late reply to an earlier program
         self._token = self._deadline = 0
         self._chip_ms, self._chip_read_at = 0, -math.inf
         self._greet_first = True

@@ -94,16 +94,21 @@ class PhysicalBody:
                 if seen:
                     self._gait.follow(action, seen)
         metres = min(_NUDGE_M, room() / 2)
-        if metres > _NUDGE_M / 4 and (
-            seen := pilot.move(self._gait.command(FORWARD, metres / floor.robot.step))
-        ):
-            askew = math.degrees(math.atan2(seen.aside, seen.metres))
-            if abs(askew) > _ASKEW_DEGREES and math.hypot(seen.aside, seen.metres) > _NUDGE_M / 5:
-                raise BodyError(
-                    f"The robot drives {abs(askew):.0f} degrees off where its marker points. Turn the "
-                    "marker's top edge to the robot's front."
-                )
+        if metres > _NUDGE_M / 4:
+            self._nudge(metres / floor.robot.step)
         self._warm = True
+
+    def _nudge(self, share: float) -> None:
+        seen = self._pilot.move(self._gait.command(FORWARD, share))
+        if seen and math.hypot(seen.aside, seen.metres) > _NUDGE_M / 5:
+            askew = abs(math.degrees(math.atan2(seen.aside, seen.metres)))
+            if askew > _ASKEW_DEGREES:
+                raise BodyError(
+                    f"The robot drives {askew:.0f} degrees off where its marker points. Turn the marker's "
+                    "top edge to the robot's front."
+                )
+            self._pilot.ready()
+            self._pilot.move(self._gait.command(BACK, share))
 
     def _ask_for(self, start: Pose) -> None:
         request = (

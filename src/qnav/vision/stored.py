@@ -26,4 +26,4 @@ class Stored(Record):
 
     def write(self, path: Path) -> None:
         """Give it a path from `Results`, which makes the write atomic."""
-        path.write_text(json_text(self.model_dump()), encoding="utf-8")
+        path.write_text(json_text(self.model_dump(exclude_none=True)), encoding="utf-8")
