@@ -198,7 +198,7 @@ def test_files_read_back_as_they_were_written(tmp_path):
     for record in rig, rig.lens:
         record.write(tmp_path / "file.json")
         assert type(record).load(tmp_path / "file.json") == record
-    assert set(json.loads((tmp_path / "file.json").read_text())) == set(PINHOLE)
+    assert set(json.loads((tmp_path / "file.json").read_text())) == set(PINHOLE) - {"rms_px"}
 
 
 def test_a_camera_file_from_another_program_loads(tmp_path):
