@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -20,7 +20,6 @@ from qnav.virtual.world import World
 
 ARENAS = "obstacle12", "kit_room"
 MOVES = 50
-UNCALIBRATED_TRIALS = 10
 
 
 def qnav(folder: Path, *arguments: object) -> str:
@@ -29,10 +28,6 @@ def qnav(folder: Path, *arguments: object) -> str:
     if not done.stdout:
         raise SystemExit(done.stderr)
     return done.stdout
-
-
-def deploy(folder: Path, table: object, *options: object) -> Any:
-    return json.loads(qnav(folder, "deploy", table, "--virtual", "--no-view", "--json", *options))
 
 
 def calibrate(folder: Path, arena: str, seed: int) -> Path:
@@ -58,14 +53,12 @@ def print_true_moves(profile: Path, arena: str, seed: int) -> None:
             mean = Motion(*np.mean(motions, axis=0))
             errors.append(f"{mean.share_of(command.meant) - 1:+.1%}")
             veers.append(abs(mean.radians))
-    run = deploy(profile.parent, arena, "--uncalibrated", "--seed", seed, "--trials", UNCALIBRATED_TRIALS)
-    guessed = "{counts[success]} of {trials}, {true_contacts} contacts".format_map(run)
-    cells = seed, f"`{arena}`", *errors, f"{max(veers[:2]):.3f}", f"{1000 * robot.margin:g}", guessed
+    cells = seed, f"`{arena}`", *errors, f"{max(veers[:2]):.3f}", f"{1000 * robot.margin:g}"
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def print_trials(folder: Path, name: str, table: object, *options: object) -> None:
-    run = deploy(folder, table, *options)
+    run = json.loads(qnav(folder, "deploy", table, "--virtual", "--no-view", "--json", *options))
     cells = (
         name,
         "{counts[success]} of {trials} | {counts[stopped]} | {true_contacts}".format_map(run),
@@ -82,9 +75,7 @@ def main(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print(
-            "| Seed | Arena | Forward | Back | Left | Right | Veer, rad | Margin, mm | Uncalibrated |\n"
-            + "|---" * 9
-            + "|"
+            "| Seed | Arena | Forward | Back | Left | Right | Veer, rad | Margin, mm |\n" + "|---" * 8 + "|"
         )
         for number in range(10, 10 + robots):
             arena = ARENAS[number % 2]
