@@ -154,14 +154,11 @@ def _tell_plan(
 
 def _open_view(stack: ExitStack, station: "Station", body: "PhysicalBody", run: "Deployment") -> None:
     from qnav.robot.view import LiveView
-    from qnav.vision.preview import Preview
-    from qnav.window import NoWindowError
+    from qnav.vision.preview import open_preview
 
     attendant = station.pilot.attendant
-    try:
-        window = stack.enter_context(Preview(f"qnav deploy: {run.backend}"))
-    except NoWindowError as error:
-        return attendant.tell(f"{error} Going on without it.")
+    if not (window := open_preview(stack, f"qnav deploy: {run.backend}", attendant.tell)):
+        return
     view = LiveView(station.pilot, body, run.agent.discretize, run.heading)
     attendant.redraw = partial(view.show_in, window)
     attendant.keyboards.append(lambda: ["q"] if window.closed else window.keys())

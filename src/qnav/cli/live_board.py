@@ -10,8 +10,7 @@ from qnav.vision.arrays import Size
 from qnav.vision.camera import LiveCamera, fresh_frames
 from qnav.vision.coach import Coach
 from qnav.vision.lens_fit import LensFit, fit_lens
-from qnav.vision.preview import Preview, preview_size
-from qnav.window import NoWindowError
+from qnav.vision.preview import open_preview, preview_size
 
 
 def calibrate_live(
@@ -21,7 +20,7 @@ def calibrate_live(
     coach, stop, told = Coach(), threading.Event(), ""
     with ExitStack() as stack:
         camera = stack.enter_context(LiveCamera(number, size))
-        window = _open_window(stack, audience) if view else None
+        window = open_preview(stack, "qnav calibrate camera", audience.say) if view else None
         stack.callback(_save_views, coach, out, audience)
         terminal.finish_on_ctrl_c(stop)
         for frame in fresh_frames(camera, stop):
@@ -38,14 +37,6 @@ def calibrate_live(
                 if window.dismissed():
                     break
     return coach.fit or fit_lens(coach.views)
-
-
-def _open_window(stack: ExitStack, audience: terminal.Audience) -> Preview | None:
-    try:
-        return stack.enter_context(Preview("qnav calibrate camera"))
-    except NoWindowError as error:
-        audience.say(f"{error} Going on without it.")
-        return None
 
 
 def _save_views(coach: Coach, out: Path, audience: terminal.Audience) -> None:

@@ -80,7 +80,7 @@ class PhysicalBody:
             """Whichever way the marker faces. If that is wrong, so are the places of the finds."""
             pilot.ready()
             in_front = pilot.unmapped[0] + floor.robot.head.offset - floor.robot.radius
-            return min(floor.wall_clearance(pilot.pose[:2], pilot.pose[:2]), in_front)
+            return min(floor.wall_clearance(pilot.pose[:2]), in_front)
 
         for action in _WARM_UP:
             if room() > max(self._margin, _WARM_UP_ROOM_M):

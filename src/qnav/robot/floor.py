@@ -67,18 +67,17 @@ class Floor:
         angles = pose.heading + math.pi * backwards + np.linspace(-0.7, 0.7, 9)
         self.finds.append(shapely.LineString(pose[:2] + reach * np.c_[np.cos(angles), np.sin(angles)]))
 
-    def wall_clearance(self, start: Point, end: Point) -> float:
-        """The least room between the body and a mapped wall on a straight drive. It is negative in a wall."""
+    def wall_clearance(self, start: Point, end: Point | None = None) -> float:
+        """The least room between the body and a mapped wall on a drive or at rest; negative in a wall."""
         if not shapely.contains_xy(self._open, *start):
             return -self.robot.radius
         return float(_line(start, end).distance(self._walls) - self.robot.radius)
 
-    def touches(self, start: Point, end: Point) -> bool:
+    def touches(self, start: Point, end: Point | None = None) -> bool:
         return self.wall_clearance(start, end) <= _TOUCHING_M
 
     def clearance(self, start: Point, end: Point | None = None) -> float:
-        """The same for all that is known, and with no `end`, for standing there."""
-        end = end or start
+        """As `wall_clearance`, with the sonar's finds too."""
         return min(self.wall_clearance(start, end), float(self._find_clearance(_line(start, end))))
 
     def mapped_clearances(self, points: Floats) -> Floats:
@@ -116,5 +115,5 @@ class Floor:
         )
 
 
-def _line(start: Point, end: Point) -> shapely.Geometry:
-    return shapely.Point(start) if start == end else shapely.LineString([start, end])
+def _line(start: Point, end: Point | None) -> shapely.Geometry:
+    return shapely.Point(start) if end is None or start == end else shapely.LineString([start, end])

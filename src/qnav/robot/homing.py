@@ -39,7 +39,7 @@ class Homing:
     def _drive_to(self, start: Pose) -> bool:
         pilot, robot = self._pilot, self._floor.robot
         # A start box may lie closer to a wall than the margin lets the robot go.
-        near_enough = START_M + max(0.0, 2 * self._margin - self._floor.wall_clearance(start[:2], start[:2]))
+        near_enough = START_M + max(0.0, 2 * self._margin - self._floor.wall_clearance(start[:2]))
         for _ in range(round(8 * sum(self._floor.arena.size) / robot.step)):
             pilot.ready()
             pose = pilot.pose

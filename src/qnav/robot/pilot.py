@@ -70,9 +70,7 @@ class Pilot:
             braked_at = max(braked_at, self.clock.now() - SCAN_S)  # the radio may have held the move up
             self.pose = self._rest(LOOK_EVERY_S / 2, braked_at, before)
         seen = Motion.between(before, self.pose)
-        at_wall = self.floor.touches(
-            self.pose[:2], self.pose[:2]
-        )  # which can hold a wheel, or spin the robot
+        at_wall = self.floor.touches(self.pose[:2])  # which can hold a wheel, or spin the robot
         if echoes and not at_wall and (side := dead_wheel(seen, command)):
             raise BodyError(
                 f"The {side} wheel does not turn. Look for a loose motor wire, or something in its way."

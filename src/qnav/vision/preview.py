@@ -1,9 +1,12 @@
 """Shows a camera's pictures in a window, with a caption."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
+
 import cv2
 
 from qnav.vision.arrays import Picture, shrunk
-from qnav.window import Window
+from qnav.window import NoWindowError, Window
 
 _WIDTH_PX = 960
 
@@ -30,3 +33,12 @@ class Preview(Window):
 
     def dismissed(self) -> bool:
         return bool({"q", "escape"} & set(self.keys())) or self.closed
+
+
+def open_preview(stack: ExitStack, title: str, say: Callable[[str], None]) -> Preview | None:
+    """None where there is no screen, since the work can do without. `stack` closes the window."""
+    try:
+        return stack.enter_context(Preview(title))
+    except NoWindowError as error:
+        say(f"{error} Going on without it.")
+        return None
