@@ -18,6 +18,7 @@ FIRST_FRAME_S = 10.0  # some cameras take seconds to wake
 UNPLUGGED_S = 2.0
 FROZEN_S = 5.0
 _POLL_S = 0.002
+_SILENT = 0  # a log level
 
 
 class CameraError(BodyError):
@@ -37,7 +38,7 @@ class Camera(Protocol):
 def silence_opencv() -> None:
     """Its warnings would bury the message that names the cause."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)  # it moved in 4.13
 
 
 class LiveCamera:
