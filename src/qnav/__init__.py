@@ -2,19 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
-
 from qnav.errors import QnavError
+from qnav.registration import register_environments
 
 if TYPE_CHECKING:
     from qnav.learn.agent import QLearningAgent
 
 __all__ = ["QLearningAgent", "QnavError"]
 
-gymnasium.register("qnav/Navigate-v0", entry_point="qnav.sim.env:NavigateEnv")
-gymnasium.register("qnav/Gridworld-v0", entry_point="qnav.classics.envs:GridworldEnv", max_episode_steps=100)
-gymnasium.register("qnav/GardenPath-v0", entry_point="qnav.classics.envs:GardenPathEnv", max_episode_steps=30)
-gymnasium.register("qnav/Lander-v0", entry_point="qnav.classics.envs:LanderEnv", max_episode_steps=1_000)
+register_environments()
 
 
 def __getattr__(name: str) -> Any:
