@@ -13,9 +13,9 @@ import typer
 from qnav.link.session import Link
 from qnav.robot.gait import Gait, Motion
 from qnav.task.arena import load_arena
+from qnav.task.pose import Pose
 from qnav.task.robot import load_robot
 from qnav.task.rules import ACTIONS
-from qnav.task.scenario import Pose
 from qnav.virtual.world import World
 
 ARENAS = "obstacle12", "kit_room"

@@ -24,7 +24,8 @@ def station(arena, robot=None, seed=0, rig=None, outing="test"):
     attendant = Attendant(said.append, keyboards=[lambda: [keys.pop(0)] if keys else []])
     with ExitStack() as stack:
         floor, hookup = Floor(load_arena(arena), load_robot(robot)), Hookup(None, 9_600, None, None, seed)
-        pilot, rig, world = open_station(stack, hookup, rig, floor, attendant, outing)
+        pilot, world = open_station(stack, hookup, rig, floor, attendant, outing)
+        rig = pilot.eye.tracker.rig
         yield SimpleNamespace(
             pilot=pilot, rig=rig, world=world, said=said, keys=keys, drives=Drives(world.bench)
         )

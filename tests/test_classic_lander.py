@@ -81,13 +81,13 @@ def test_the_animation_shows_the_craft_coming_down(trained):
 @pytest.mark.parametrize(
     ("array", "changes", "cause"),
     [
-        (None, {"format": 2}, "format 2"),
+        (None, {"format": 2}, "reads format 1, not 2"),
         (None, {"problem": "gridworld"}, "not a table of the lander"),
         (None, {"sha256": "0"}, "sha256 does not match"),
         (None, {"bins": {}}, "is missing"),
         (np.zeros((3, 2)), {}, "two numbers for each bin"),
         (np.full((195, 2), np.nan), {}, "two numbers for each bin"),
-        (np.array([{}]), {}, "not a plain array"),
+        (np.array([{}]), {}, "pickled"),
     ],
 )
 def test_a_bad_table_is_refused(trained, tmp_path, array, changes, cause):

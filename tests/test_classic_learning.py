@@ -126,7 +126,7 @@ def test_stopping_keeps_the_table_so_far():
         ({"epsilon": float("nan")}, "Epsilon must be a number"),
         ({"epsilon_end": 0.5}, "can only fall"),
         ({"anywhere": 50}, "from 0 to 1"),
-        ({"episodes": 0}, "Episodes must be a whole number"),
+        ({"episodes": 0}, "Episodes must be from 1"),
         ({"steps": 2.5}, "Steps must be a whole number"),
         ({"episodes": 5, "steps": 5}, "only one"),
         ({"algo": "dqn"}, "Unknown algorithm"),

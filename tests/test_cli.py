@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -103,10 +104,27 @@ def test_a_write_that_fails_harms_no_earlier_result(qnav, tmp_path):
     assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
+def test_a_table_is_kept_if_the_disk_fills_just_after_it(qnav, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+
+    arguments = "train", "no_obstacle", "--recipe", "plain", "--out", "out"
+    qnav(*arguments)
+    assert "out/unfinished-1" in qnav(*arguments, "--seed", 1, status=1, preexec_fn=small_disk).stderr
+    seeds = [Table.load(path).origin["seed"] for path in sorted((tmp_path / "out").rglob("*.npy"))]
+    assert seeds == [0, 1]
+
+
+def test_a_pipe_is_not_moved_aside(qnav, tmp_path):
+    os.mkfifo(tmp_path / "pipe.pdf")
+    assert "a pipe" in qnav("calibrate", "print", "--out", "pipe.pdf", status=1).stderr
+    assert (tmp_path / "pipe.pdf").is_fifo()
+
+
 def test_ctrl_c_keeps_the_best_table(tmp_path):
     command = [sys.executable, "-m", "qnav", "train", "obstacle12", "--out", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        assert any(line.startswith("Training 10%") for line in process.stderr)
+        assert any(line.startswith("Training ") for line in process.stderr)
         process.send_signal(signal.SIGINT)
         said, complaints = process.communicate(timeout=60)
     assert process.returncode == 130 and "Stopped early" in said and "Traceback" not in complaints

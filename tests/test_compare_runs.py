@@ -101,6 +101,15 @@ def test_the_report_follows_from_the_saved_runs(tmp_path, monkeypatch):
     assert (tmp_path / "earlier-1" / "comparison.html").read_text() == page
 
 
+def test_another_test_of_the_same_tables_trains_nothing(tmp_path):
+    options = {"rows": "sarsa", "jobs": 1, **QUICK}
+    (first,) = compare(NEAR_GOAL, tmp_path / "a", **options)["rows"]
+    options |= {"trials": 60, "conditions": "rough"}
+    (again,), (fresh,) = (compare(NEAR_GOAL, tmp_path / name, **options)["rows"] for name in "ab")
+    assert first["training_cpu_seconds"] == again["training_cpu_seconds"] != fresh["training_cpu_seconds"]
+    assert first["near_misses"] != again["near_misses"] == fresh["near_misses"]
+
+
 def test_finished_runs_outlast_ctrl_c_and_a_kill(qnav, tmp_path):
     out = tmp_path / "out"
     for end in lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGKILL):
@@ -135,7 +144,7 @@ def test_a_local_worker_that_dies():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"seeds": 0}, "Seeds must number from 1 to 200"),
+        ({"seeds": 0}, "Seeds must be from 1 to 200"),
         ({"trials": 10**9}, "1,000,000"),
         ({"rows": ["ppo"]}, "Unknown row 'ppo'"),
         ({"rows": []}, "No rows"),

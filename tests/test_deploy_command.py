@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from wire import Drives, wait_for
 from qnav import QnavError
 from qnav.cli.main import app
 from qnav.evaluate.journal import NAME, Entry, Journal
-from qnav.robot.profile_file import save_profile
+from qnav.robot.profile_file import place_to_save, save_profile
 from qnav.shipped import locate
 from qnav.task.arena import load_arena
 from qnav.task.robot import Robot, load_robot
@@ -235,6 +236,22 @@ def test_what_does_not_belong_together_is_refused_before_anything_opens(
     with pytest.raises(QnavError, match=cause):
         app(list(arguments), standalone_mode=False)
     assert not (desk / "run").exists()
+
+
+def test_a_corrected_copy_of_a_shipped_arena_is_not_taken_for_the_original(qnav, desk):
+    (desk / "copy.toml").write_text(locate("arena", "obstacle12").read_text().replace("0.13,", "0.14,"))
+    qnav("calibrate", "camera", "--virtual")
+    qnav("calibrate", "arena", "--virtual", "--arena", "copy.toml")
+    motors = "calibrate", "motors", "--virtual", "--rig", "virtual-rig.json"
+    assert "Give its file with --arena" in qnav(*motors, status=1).stderr
+
+
+def test_saving_a_profile_keeps_its_comments_and_spares_a_shipped_one(tmp_path, monkeypatch):
+    save_profile(locate("robot", "benchmark"), {"noise": {"step_sd": 0.02}}, tmp_path / "mine.toml")
+    before, after = (path.read_text() for path in (locate("robot", "benchmark"), tmp_path / "mine.toml"))
+    assert after.count("#") == before.count("#") and load_robot(tmp_path / "mine.toml").noise.step_sd == 0.02
+    monkeypatch.chdir(tmp_path)
+    assert place_to_save(Path(os.path.relpath(locate("robot", "kit"))), None) == Path("robot.toml")
 
 
 def test_without_its_packages_a_rehearsal_prints_the_install_line(qnav):

@@ -7,7 +7,7 @@ import pytest
 from scenes import arena_with
 
 from qnav import QnavError
-from qnav.api import TrainOptions, evaluate, plan_training
+from qnav.api import evaluate
 from qnav.dqn import settings
 from qnav.dqn.fleet import Fleet
 from qnav.dqn.settings import make_dqn_recipe
@@ -19,6 +19,7 @@ from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, TIMEOUT, Reward
 from qnav.task.scenario import episode_keys, scenario_for
 from qnav.task.streams import Purpose, root_key
 from qnav.task.task import Task
+from qnav.training import TrainOptions, plan_training
 
 # Trials are short here, so a network that has learned nothing is quick to validate.
 BRIEF = arena_with(start={"center": [0.2, 0.45], "size": [0.05, 0.05]}, max_steps=8)

@@ -8,7 +8,7 @@ from scenes import arena_with
 from scipy import stats
 
 from qnav import QLearningAgent, QnavError
-from qnav.api import evaluate
+from qnav.api import evaluate, train
 from qnav.evaluate.wording import percent
 from qnav.evaluation import Evaluation
 from qnav.files import Results
@@ -103,3 +103,13 @@ def test_one_failure_is_never_rounded_away():
         "99.99%",
         "99.9999%",
     ]
+
+
+def test_numpy_counts_are_taken_and_the_results_name_their_table(tmp_path):
+    train("no_obstacle", tmp_path, recipe="plain", episodes=np.int64(50), seed=np.int64(3))
+    saved = json.loads((tmp_path / "qlearning_qtable.json").read_text())
+    summary = evaluate(tmp_path / "qlearning_qtable.npy", tmp_path, trials=np.int64(4))
+    assert (saved["seed"], summary["trials"], summary["table_sha256"]) == (3, 4, saved["sha256"])
+    assert saved["sha256"][:8] in (tmp_path / "report.html").read_text()
+    with pytest.raises(QnavError, match="Trials must be a whole number"):
+        evaluate("obstacle12", tmp_path, trials=2.5)

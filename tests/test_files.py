@@ -28,10 +28,28 @@ def test_runs_into_one_folder_all_survive_whole(tmp_path):
         list(pool.map(lambda number: write(tmp_path, str(number)), range(8)))
     pairs = [(path.read_text(), path.with_name("b").read_text()) for path in tmp_path.rglob("a")]
     assert sorted(pairs) == [(str(number), str(number)) for number in range(8)]
-    assert (tmp_path / "notes").read_text() == "mine"
+    assert (tmp_path / "notes").read_text() == "mine" and not list(tmp_path.glob(".*"))
 
 
 def test_a_file_is_no_folder(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(QnavError, match="it is a file"):
         write(tmp_path / "taken", "new")
+
+
+def test_what_took_long_to_make_outlasts_a_later_failure(tmp_path):
+    write(tmp_path, "old")
+    with pytest.raises(OSError, match="disk full") as failure, Results(tmp_path) as results:
+        results.path("a").write_text("whole")
+        results.keep_whatever_follows()
+        results.path("b").write_text("ha")
+        raise OSError("disk full")
+    found = {path.relative_to(tmp_path).as_posix(): path.read_text() for path in tmp_path.rglob("?")}
+    assert found == {"a": "old", "b": "old", "unfinished-1/a": "whole"}
+    assert "unfinished-1" in failure.value.__notes__[0]
+
+
+def test_a_tilde_that_is_nobody_is_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("~results", "new")
+    assert (tmp_path / "~results" / "a").read_text() == "new"

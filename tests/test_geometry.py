@@ -10,8 +10,8 @@ from scenes import arena_with, cluttered_arena, free_poses, ranges_by_shapely, s
 from qnav.task.angles import bearing, direction, wrap
 from qnav.task.faces import face_grid
 from qnav.task.geometry import CLEAR, distance_to_contact, ranges, rays_of
+from qnav.task.pose import Pose
 from qnav.task.robot import Head
-from qnav.task.scenario import Pose
 
 
 @given(st.floats(-math.pi, math.pi))

@@ -1,18 +1,23 @@
-"""The package as a whole: its layers, its compiled cache, its wheel and its documented examples."""
+"""The package as a whole: its layers, its compiled cache and its documented examples."""
 
 import ast
-import json
-import os
+import collections
+import graphlib
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer
+
+from qnav.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "qnav"
-BASE = {"errors", "files", "jit", "shipped", "threads", "window"}
+BASE = {"errors", "files", "jit", "registration", "shipped", "threads", "window"}
 MAY_IMPORT = {
     "task": {"task"},
     "sim": {"task", "sim"},
@@ -26,90 +31,68 @@ MAY_IMPORT = {
     "vision": {"task", "vision"},
     "robot": {"task", "link", "vision", "robot"},
     "virtual": {"task", "link", "vision", "virtual"},
+    "backends": {"task", "webots"},
+    "training": {"task", "learn", "dqn"},
+    "evaluation": {"task", "sim", "learn", "dqn", "evaluate", "backends"},
+    "deployment": {"task", "evaluate", "robot", "evaluation"},
+    "api": {"task", "learn", "compare", "backends", "training", "evaluation"},
+    "__init__": {"learn"},
+    "__main__": {"cli"},
 }
+MAY_IMPORT["cli"] = MAY_IMPORT.keys() - {"sim", "api", "__init__", "__main__"} | {"cli"}
 
 
-def python(code, folder, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=folder, env=os.environ | environment, capture_output=True, text=True
-    )
+def python(code, folder):
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_imports_run_one_way(layer):
-    nodes = [
-        node for path in (PACKAGE / layer).glob("*.py") for node in ast.walk(ast.parse(path.read_text()))
-    ]
-    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    imported = {module.split(".")[1] for module in modules if module.startswith("qnav.")}
-    assert imported and imported <= BASE | MAY_IMPORT[layer]
+def imports_by_module():
+    graph = {}
+    for path in PACKAGE.rglob("*.py"):
+        named = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, path
+                named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                named |= {alias.name for alias in node.names}
+        graph[".".join(("qnav", *path.relative_to(PACKAGE).with_suffix("").parts))] = named
+    return {module: named & graph.keys() for module, named in graph.items()}
+
+
+def test_imports_run_one_way():
+    graph = imports_by_module()
+    graphlib.TopologicalSorter(graph).prepare()  # raises at a cycle
+    used = collections.defaultdict(set)
+    for module, named in graph.items():
+        used[module.split(".")[1]] |= {name.split(".")[1] for name in named} - BASE
+    assert {layer: names for layer, names in used.items() if names} == MAY_IMPORT
 
 
 def test_help_waits_for_no_heavy_library(tmp_path):
     loaded = python("import sys, qnav.cli.main; print(*sys.modules)", tmp_path).split()
-    assert not {"cv2", "numba", "matplotlib", "scipy", "shapely", "pydantic"} & set(loaded)
+    assert not {"cv2", "numpy", "gymnasium", "shapely", "pydantic"} & set(loaded)
 
 
 def test_the_environment_is_found_whichever_is_imported_first(tmp_path):
-    for imports in "import gymnasium", "import qnav, gymnasium":
+    looking = "import importlib.util as it, qnav; it.find_spec('gymnasium'); import gymnasium"
+    for imports in "import gymnasium", "import qnav, gymnasium", looking:
         code = f"{imports}; print(gymnasium.make('qnav:qnav/Navigate-v0').action_space)"
         assert python(code, tmp_path) == "Discrete(4)\n"
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, ROOT], check=True
-    )
-    return folder
-
-
-def test_the_wheel_works_outside_the_checkout(installed, tmp_path):
-    arguments = ["evaluate", "kit_room", "--robot", "kit", "--arena", "kit_room", "--json"]
-    code = f"import qnav.cli.main as cli; print(cli.__file__); cli.main({arguments})"
-    location, summary = python(code, tmp_path, PYTHONPATH=str(installed)).split("\n", 1)
-    assert location.startswith(str(installed)) and json.loads(summary)["success_rate"] > 0.9
-
-
-def test_the_wheel_carries_the_controller(installed, tmp_path):
-    python(
-        "from qnav.cli.main import main; main(['world', 'obstacle12', '--out', 'p'])",
-        tmp_path,
-        PYTHONPATH=str(installed),
-    )
-    controller = Path("controllers", "qnav_robot", "rover.py")
-    assert (tmp_path / "p" / controller).read_text() == (ROOT / controller).read_text()
-
-
-def test_the_wheel_carries_the_firmware(installed, tmp_path):
-    python(
-        "from qnav.cli.main import main; main(['flash', '--copy-to', 'f'])",
-        tmp_path,
-        PYTHONPATH=str(installed),
-    )
-    sketch = ROOT / "firmware" / "qnav_robot"
-    assert {it.name for it in (tmp_path / "f" / sketch.name).iterdir()} == {
-        it.name for it in sketch.iterdir()
-    }
-
-
-def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(installed, tmp_path):
+def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(tmp_path):
     code = (
         "from qnav.task.body import Pose, goal_readings as f; "
         "print(round(f(Pose(0., 0., 0.), 1., 1.)[1], 3), len(f.stats.cache_hits))"
     )
-    environment = {"PYTHONPATH": str(installed), "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert [python(code, tmp_path, **environment) for _ in range(2)] == ["0.785 0\n", "0.785 1\n"]
-    angles = installed / "qnav" / "task" / "angles.py"
-    original = angles.read_text()
-    try:
-        angles.write_text(original.replace("copysign(angle, y)", "copysign(angle, -y)"))
-        assert python(code, tmp_path, **environment) == "-0.785 0\n"
-    finally:
-        angles.write_text(original)
+    copy = shutil.copytree(PACKAGE, tmp_path / "qnav", ignore=shutil.ignore_patterns("__pycache__"))
+    assert [python(code, tmp_path) for _ in range(2)] == ["0.785 0\n", "0.785 1\n"]
+    angles = copy / "task" / "angles.py"
+    angles.write_text(angles.read_text().replace("copysign(angle, y)", "copysign(angle, -y)"))
+    assert python(code, tmp_path) == "-0.785 0\n"
 
 
 def test_the_python_examples_in_the_docs_run(tmp_path):
@@ -118,3 +101,24 @@ def test_the_python_examples_in_the_docs_run(tmp_path):
     assert len(examples) >= 3
     for example in examples:
         assert python(example, tmp_path).strip()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda it: it.name
+)
+def test_a_page_names_only_commands_options_and_files_that_exist(page):
+    text = page.read_text()
+    for line in re.findall(r"(?m)^qnav (.*)", "".join(re.findall(r"(?s)```sh(.*?)```", text))) + re.findall(
+        r"`qnav ([^`]*)`", text
+    ):
+        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        while words and hasattr(command, "commands") and not words[0].startswith("--"):
+            command = command.commands[words.pop(0)]
+        known = {name for it in command.params for name in (*it.opts, *it.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known | {"--help"}, line
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]

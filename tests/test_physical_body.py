@@ -19,9 +19,9 @@ from qnav.robot.floor import Floor
 from qnav.robot.gait import Gait, Motion
 from qnav.task.arena import Box
 from qnav.task.body import TrialStoppedError, TrialVoidError
+from qnav.task.pose import Pose
 from qnav.task.robot import Wiring, load_robot
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
-from qnav.task.scenario import Pose
 from qnav.task.table import Table
 from qnav.task.task import Task
 
@@ -287,10 +287,12 @@ def test_a_lasting_fault_ends_the_run_with_its_finished_trials(fault, cause, tmp
 def test_by_hand_it_waits_for_the_key_and_for_the_right_place():
     with rehearsal("no_obstacle", manual=True) as it:
         after(it.world, 3, lambda: it.keys.append("g"))
-        after(it.world, 7, lambda: it.world.chassis.put(-0.43, -0.45, 1.1))
+        after(it.world, 7, lambda: it.world.chassis.put(-0.43, -0.45, 2.1))
         after(it.world, 9, lambda: it.keys.append("g"))
+        after(it.world, 13, lambda: it.world.chassis.put(-0.43, -0.45, 1.1))
+        after(it.world, 15, lambda: it.keys.append("g"))
         seen = it.body.reset(exact_scenario(-0.45, -0.45, 1.0))
-        assert seen.pose[:2] == pytest.approx((-0.43, -0.45), abs=0.005) and it.drives[0].start > 9
+        assert seen.pose[:2] == pytest.approx((-0.43, -0.45), abs=0.005) and it.drives[0].start > 15
     assert "x -0.45 m, y -0.45 m, facing +57 degrees" in it.said[0] and "cm from there" in " ".join(it.said)
 
 
@@ -310,6 +312,31 @@ def test_a_contact_that_could_not_be_foreseen_is_a_collision_and_it_gets_away(ma
         it.world.chassis.charge = charge
         it.body.reset(exact_scenario(0.3, 0.2, 0))
         assert it.world.chassis.x > 0.28 and it.world.chassis.contacts == 1
+
+
+def test_a_collision_stands_though_someone_then_frees_the_robot():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        it.world.place_boxes(Box(center=(it.world.chassis.x - 0.122, 0), size=(0.1, 0.3)))
+        drives = len(it.drives)
+        lifted = when(
+            it.world, lambda: len(it.drives) > drives + 1, lambda: it.world.chassis.put(0.3, 0.3, 0)
+        )
+        assert it.body.step(BACK).collided and lifted
+
+
+def test_a_halt_is_no_part_of_an_actions_time_and_ctrl_c_in_the_window_ends_the_run():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        it.keys.append("x")
+        after(it.world, 2, lambda: it.keys.append("g"))
+        for _ in range(3):
+            it.body.step(FORWARD)
+        assert it.body.action_seconds / it.body.actions < 1
+        it.keys.append("ctrl+c")
+        after(it.world, 2, lambda: it.keys.append("g"))
+        with pytest.raises(TrialStoppedError):
+            it.body.step(FORWARD)
 
 
 def test_being_too_near_one_thing_is_no_excuse_for_touching_another():

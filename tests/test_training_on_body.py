@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from qnav import QnavError
-from qnav.api import run_training
 from qnav.errors import BodyError
 from qnav.files import Results
 from qnav.learn.monitor import Monitor
@@ -16,6 +15,7 @@ from qnav.learn.training import Training
 from qnav.sim.body import BuiltinBody
 from qnav.task.robot import Robot
 from qnav.task.task import Task
+from qnav.training import run_training
 
 TASK = Task.load("obstacle12")
 

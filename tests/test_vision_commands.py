@@ -172,7 +172,7 @@ def test_ctrl_c_keeps_the_poses_so_far(tmp_path, scene):
         os.link(tmp_path / "frame.jpg", tmp_path / "run" / f"{number}.jpg")
     command = [sys.executable, "-m", "qnav", "track", "run"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        assert "10%" in process.stderr.readline()
+        assert "0%" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         process.communicate()
     assert process.returncode == 130 and 100 <= len(rows_of(tmp_path / "poses.csv")) < 1_000

@@ -141,3 +141,9 @@ def test_a_project_takes_more_worlds_and_loses_no_edit(qnav, tmp_path):
     assert "not trained for" in qnav("world", "obstacle12", "--table", "no_obstacle", "--out", "p").stdout
     assert (tmp_path / "p" / "earlier-1" / "worlds" / "obstacle12.wbt").read_text() == "edited"
     assert Table.load(tmp_path / "p" / "worlds" / "obstacle12.npy").arena.name == "no_obstacle"
+
+
+def test_a_world_made_again_without_a_table_drops_the_one_given_before(qnav, tmp_path):
+    qnav("world", "obstacle12", "--table", "no_obstacle", "--out", "p")
+    qnav("world", "obstacle12", "--out", "p")
+    assert [path.parts[-3] for path in tmp_path.rglob("*.npy")] == ["earlier-1"]

@@ -15,7 +15,8 @@ PYTHON_NOTE = HERE / "qnav_python.txt"
 MISSING = (
     "qnav is not installed where this controller can find it.\n"
     "In the folder of qnav's source run `make demo`, or `pip install .` with Python 3.11 or newer.\n"
-    f"If it is installed, write the full path of its Python in {PYTHON_NOTE}. Then reload the world."
+    f"If it is installed, write the full path of its Python in {PYTHON_NOTE}, as UTF-8. "
+    "Then reload the world."
 )
 
 
@@ -25,9 +26,10 @@ class QnavMissingError(Exception):
 
 def candidates() -> Iterator[list[str]]:
     """Commands that may run qnav, the most deliberate choice first."""
-    pythons = (
-        [PYTHON_NOTE.read_text(encoding="utf-8-sig").strip().strip('"')] if PYTHON_NOTE.is_file() else []
-    )
+    try:
+        pythons = [PYTHON_NOTE.read_text(encoding="utf-8-sig").strip().strip('"')]
+    except (OSError, UnicodeDecodeError):
+        pythons = []
     pythons += [str(PROJECT / ".venv" / "bin" / "python"), str(PROJECT / ".venv" / "Scripts" / "python.exe")]
     yield from ([python, "-m", "qnav"] for python in pythons)
     # A launch from the macOS Finder lacks the user's PATH, and with it the usual home of installed tools.

@@ -1,43 +1,21 @@
 """What the commands do, for Python programs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from qnav.backends import Backend, body_opener
-from qnav.compare.rows import USUAL_ROWS
-from qnav.dqn.settings import make_dqn_recipe
-from qnav.dqn.training import DqnTraining
-from qnav.errors import QnavError, check_choice
-from qnav.evaluation import Evaluation, load_policy
-from qnav.files import Results, write_csv
-from qnav.learn.monitor import LogRow, Monitor
-from qnav.learn.on_body import BodyTraining
-from qnav.learn.recipes import ALGORITHM_NAMES, RecipeName, make_body_recipe, make_recipe
-from qnav.learn.training import Trained, Training
+from qnav.compare.rows import USUAL_ROWS, row_names
+from qnav.evaluation import plan_evaluation
+from qnav.files import Results
+from qnav.learn.monitor import Monitor
+from qnav.learn.recipes import RecipeName
+from qnav.learn.training import Trained
 from qnav.task.arena import Arena
-from qnav.task.body import OpenBody
 from qnav.task.robot import Conditions, Robot
 from qnav.task.scenario import Start
 from qnav.task.task import Task
-from qnav.threads import checked_jobs
-
-Learner = Literal["qlearning", "sarsa", "dqn"]
-LEARNER_NAMES = {**ALGORITHM_NAMES, "dqn": "DQN"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions:
-    """Those of `qnav train`. None leaves the choice to the algorithm and the backend."""
-
-    algo: Learner = "qlearning"
-    recipe: RecipeName | None = None
-    episodes: int | None = None
-    effort: float = 1.0
-    from_zeros: bool = False
-    seed: int = 0
-    jobs: int | None = None
+from qnav.training import Learner, TrainOptions, plan_training, run_training
 
 
 def train(
@@ -88,12 +66,17 @@ def evaluate(
     watch: bool = False,
 ) -> dict[str, Any]:
     """Run seeded greedy trials, write the four result files to `out`, and return the summary."""
-    loaded, name = load_policy(table, bins), Path(table).name
-    if not (arena := arena or loaded.arena):
-        raise QnavError(f"{name} does not say which arena it was trained in. Give the arena too.")
-    task = Task.load(arena, robot or loaded.robot)
-    evaluation = Evaluation(
-        loaded, name, task, trials, conditions, start, jobs, body_opener(task, backend, watch)
+    evaluation = plan_evaluation(
+        table,
+        arena=arena,
+        robot=robot,
+        trials=trials,
+        conditions=conditions,
+        start=start,
+        bins=bins,
+        jobs=jobs,
+        backend=backend,
+        watch=watch,
     )
     with Results(out) as results:
         summary = evaluation.run(results)
@@ -107,7 +90,7 @@ def compare(
     out: str | Path,
     *,
     robot: Robot | str | Path | None = None,
-    rows: Sequence[str] = USUAL_ROWS,
+    rows: Sequence[str] | str = USUAL_ROWS,
     seeds: int = 5,
     trials: int = 10_000,
     conditions: Conditions = "nominal",
@@ -122,7 +105,7 @@ def compare(
 
     named = [arenas] if isinstance(arenas, Arena | str | Path) else arenas
     options = CompareOptions(
-        rows=rows,
+        rows=row_names(rows) if isinstance(rows, str) else rows,
         seeds=seeds,
         trials=trials,
         conditions=conditions,
@@ -135,46 +118,3 @@ def compare(
         comparison.plan(results.made(), workers)
         comparison.run()
     return comparison.write(results)
-
-
-def plan_training(task: Task, options: TrainOptions, open_body: OpenBody | None) -> Training | DqnTraining:
-    check_choice("algorithm", options.algo, get_args(Learner))
-    if options.algo == "dqn":
-        _check_suits_dqn(options, open_body)
-        return DqnTraining(task, make_dqn_recipe(options.episodes), options.seed)
-    name = options.recipe or ("plain" if open_body else "best")
-    recipe = make_recipe(name, options.algo, options.episodes, options.effort)
-    if open_body:
-        recipe = make_body_recipe(recipe, options.episodes, options.from_zeros)
-        return BodyTraining(task, recipe, options.seed, open_body)
-    return Training(task, recipe, options.seed, options.jobs)
-
-
-def _check_suits_dqn(options: TrainOptions, open_body: OpenBody | None) -> None:
-    checked_jobs(options.jobs)
-    if open_body:
-        raise QnavError(
-            "DQN needs a million actions, which would take days in Webots. Train it in the built-in "
-            "simulator, and evaluate it with --backend webots."
-        )
-    if options.recipe not in (None, "plain") or options.effort != 1:
-        raise QnavError(
-            "DQN has only the plain recipe. Leave out --recipe and --effort; --episodes sets its length."
-        )
-
-
-def run_training(
-    training: Training | DqnTraining, results: Results, monitor: Monitor
-) -> tuple[Trained, Path]:
-    """Also returns where the table now is."""
-    from qnav.learn.curve import draw_learning_curve  # matplotlib is slow to import
-
-    algo = training.learning.algorithm
-    with results:
-        trained = training.run(monitor, results.folder)
-        trained.table.write(results, training.stem)
-        write_csv(results.path(f"{algo}_training_log.csv"), LogRow._fields, trained.log)
-        draw_learning_curve(trained.log, LEARNER_NAMES[algo], results.path(f"{algo}_learning_curve.png"))
-    if trained.checkpoint and not trained.interrupted:
-        trained.checkpoint.unlink(missing_ok=True)
-    return trained, results.folder / f"{training.stem}.npy"

@@ -19,7 +19,7 @@ MAX_TRIALS = 100_000
 
 class Deployment(Evaluation):
     most_trials = MAX_TRIALS
-    _table: Table
+    table: Table
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Deployment(Evaluation):
 
     def identity(self) -> dict[str, Any]:
         """What a run must share with the one that it continues. The motors may be calibrated between."""
-        table, robot = self._table, self.task.robot
+        table, robot = self.table, self.task.robot
         policy = table.values.tobytes() + table.bins.edges().tobytes() + bytes([table.keep_turning])
         return {
             "table": hashlib.sha256(policy).hexdigest(),
@@ -61,7 +61,7 @@ class Deployment(Evaluation):
         """The simulator's success rate for the robot as measured. The report shows it too."""
         self.task = task
         guarded = Task(task.arena, task.robot.model_copy(update={"margin": self.margin}), with_margin=True)
-        self._about["predicted"] = Evaluation(self._table, "", guarded, PREDICTED_TRIALS).metrics()
+        self._about["predicted"] = Evaluation(self.table, "", guarded, PREDICTED_TRIALS).metrics()
         self._about["robot"] = task.robot.name
         return float(self._about["predicted"]["success_rate"])
 

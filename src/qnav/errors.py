@@ -1,6 +1,9 @@
 """The exceptions that users are meant to see."""
 
 from collections.abc import Sequence
+from numbers import Integral
+
+MAX_SEED = 2**64 - 1
 
 
 class QnavError(ValueError):
@@ -14,3 +17,16 @@ class BodyError(QnavError):
 def check_choice(kind: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise QnavError(f"Unknown {kind} '{value}'. Use one of: {', '.join(choices)}.")
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """As a plain int, since numpy's cannot be written as JSON."""
+    if not isinstance(value, Integral):
+        raise QnavError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r:.80}.")
+    if not least <= int(value) <= most:
+        raise QnavError(f"{name} must be from {least:,} to {most:,}, not {int(value):,}.")
+    return int(value)
+
+
+def checked_seed(seed: object) -> int:
+    return whole_number("The seed", seed, 0, MAX_SEED)

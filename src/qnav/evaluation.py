@@ -6,23 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from qnav.backends import Backend, body_opener
 from qnav.dqn.agent import DqnAgent
 from qnav.dqn.fleet import play_together
 from qnav.dqn.network import NETWORK_BATCH_ACTIONS, Network
-from qnav.errors import BodyError, QnavError
+from qnav.errors import BodyError, QnavError, whole_number
 from qnav.evaluate.record import Record
 from qnav.evaluate.runner import Driver, Trial, run_trial
 from qnav.evaluate.tally import Tally
 from qnav.files import Results
 from qnav.learn.agent import QLearningAgent
-from qnav.shipped import locate
+from qnav.shipped import DEFAULT_ARENA, locate
 from qnav.sim.body import BuiltinBody
 from qnav.sim.episode import greedy_policy
 from qnav.sim.trials import play_trials
 from qnav.sim.world import build_world
+from qnav.task.arena import Arena
 from qnav.task.body import Body, OpenBody, TrialStoppedError
 from qnav.task.metrics import Rows
-from qnav.task.robot import Conditions
+from qnav.task.robot import Conditions, Robot
 from qnav.task.saved import is_network, versions
 from qnav.task.scenario import Start, scenario_for, trial_keys
 from qnav.task.shortest import ShortestPaths
@@ -62,17 +64,16 @@ class Evaluation:
         jobs: int | None = None,
         open_body: OpenBody | None = None,
     ) -> None:
-        if not 1 <= trials <= self.most_trials:
-            raise QnavError(f"Trials must be from 1 to {self.most_trials:,}, not {trials:,}.")
-        self.task, self.trials = task, trials
+        self.task, self.trials = task, whole_number("Trials", trials, 1, self.most_trials)
         self.stop = threading.Event()  # set it to end the run with the trials done
         self.failure: BodyError | None = None  # what ended the run early, unless `stop` did
-        self._table = table
+        self.table = table
         self.agent: Driver = QLearningAgent.from_table(table) if isinstance(table, Table) else DqnAgent(table)
         self._jobs, self._open_body = checked_jobs(jobs), open_body
         self._scenarios, self._paths = task.scenarios({start: 1}, {conditions: 1}), ShortestPaths(task)
         self._about: dict[str, Any] = {
             "table": name,
+            "table_sha256": table.file_sha256,
             "arena": task.arena.name,
             "robot": task.robot.name,
             "backend": BuiltinBody.name,
@@ -94,7 +95,7 @@ class Evaluation:
         if not record.tally.trials:
             raise self.failure or BodyError("Stopped before the first trial had ended.")
         about = {**self._about, "interrupted": record.tally.trials < self.trials}
-        drawn = self._table if isinstance(self._table, Table) else None
+        drawn = self.table if isinstance(self.table, Table) else None
         return record.finish(self.task, drawn, self.agent, about)
 
     def metrics(self) -> dict[str, Any]:
@@ -104,17 +105,17 @@ class Evaluation:
             tally.add(rows)
         return tally.metrics()
 
-    def first_trials(self, count: int) -> list[Trial]:
+    def first_trials(self, count: int) -> Iterator[Trial]:
         """In the built-in simulator, each with its trace."""
         body = BuiltinBody(self.task)
-        return [self._trial_on(body, number) for number in range(min(count, self.trials))]
+        return (self._trial_on(body, number) for number in range(min(count, self.trials)))
 
     def _finished(self) -> Iterator[Finished]:
         return self._one_by_one(self._open_body) if self._open_body else self._in_batches()
 
     def _batch_player(self) -> tuple[Callable[[Ints], Rows], int]:
         """What plays the trials of some keys, and how many actions to give it at a time."""
-        table = self._table
+        table = self.table
         if isinstance(table, Network):
             rules = build_world(self.task), table.best_actions, table.keep_turning, self._scenarios
             return partial(play_together, *rules), NETWORK_BATCH_ACTIONS
@@ -124,7 +125,7 @@ class Evaluation:
 
     def _in_batches(self) -> Iterator[Finished]:
         (player, actions), body = self._batch_player(), BuiltinBody(self.task)
-        size = actions // self.task.usual_max_steps + 1
+        size = actions // self.task.max_steps + 1
 
         def play(first: int) -> Rows:
             return self._with_shortest(player(trial_keys(first, min(size, self.trials - first))))
@@ -154,3 +155,23 @@ class Evaluation:
     def _with_shortest(self, rows: Rows) -> Rows:
         rows["shortest"] = self._paths.lengths(rows["start_x"], rows["start_y"])
         return rows
+
+
+def plan_evaluation(
+    table: str | Path,
+    *,
+    arena: Arena | str | Path | None,
+    robot: Robot | str | Path | None,
+    trials: int,
+    conditions: Conditions,
+    start: Start,
+    bins: Literal["classic"] | None,
+    jobs: int | None,
+    backend: Backend,
+    watch: bool,
+) -> Evaluation:
+    """From the options of `qnav evaluate`. The arena and the robot default to the table's own."""
+    loaded = load_policy(table, bins)
+    task = Task.load(arena or loaded.arena or DEFAULT_ARENA, robot or loaded.robot)
+    open_body = body_opener(task, backend, watch)
+    return Evaluation(loaded, Path(table).name, task, trials, conditions, start, jobs, open_body)

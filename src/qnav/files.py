@@ -4,15 +4,15 @@ import csv
 import filecmp
 import itertools
 import json
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
-
-from filelock import FileLock
 
 from qnav.errors import QnavError
 
@@ -24,7 +24,7 @@ class Results:
     """
 
     def __init__(self, folder: str | Path, overwrite: bool = False) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = user_path(folder)
         self.set_aside: Path | None = None
         self._overwrite = overwrite
 
@@ -40,6 +40,8 @@ class Results:
 
     def __enter__(self) -> Self:
         self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.made()))
+        self._precious: list[Path] = []
+        self._outdated: set[Path] = set()
         return self
 
     def path(self, name: str | Path) -> Path:
@@ -48,24 +50,77 @@ class Results:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def keep_whatever_follows(self) -> None:
+        """The files so far took long to make. If the block now fails, they go to `unfinished-N`."""
+        self._precious = self._names()
+
+    def outdates(self, name: str | Path) -> None:
+        """Set aside `folder / name`, even if nothing replaces it."""
+        self._outdated.add(Path(name))
+
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if kind is None:
-            self._publish()  # if this fails, the finished files stay in the hidden folder
+        if error:
+            self._rescue(error)
+            return
+        self.keep_whatever_follows()
+        try:
+            self._publish()
+        except BaseException as failure:
+            self._rescue(failure)
+            raise
         shutil.rmtree(self._staging, ignore_errors=True)
 
+    def _names(self) -> list[Path]:
+        return [path.relative_to(self._staging) for path in self._staging.rglob("*") if path.is_file()]
+
+    def _rescue(self, error: BaseException) -> None:
+        kept, names = self._staging, set(self._names())
+        if not names.intersection(self._precious):
+            shutil.rmtree(kept, ignore_errors=True)
+            return
+        with suppress(OSError):  # then they stay in the hidden folder
+            for name in names.difference(self._precious):
+                (kept / name).unlink()
+            kept = kept.rename(
+                next(path for path in _numbered(self.folder, "unfinished") if not path.exists())
+            )
+        error.add_note(f"What was finished is in {kept}.")
+
     def _publish(self) -> None:
-        names = [path.relative_to(self._staging) for path in self._staging.rglob("*") if path.is_file()]
-        with FileLock(self.folder / ".qnav.lock"):
-            taken = [name for name in names if (self.folder / name).exists()]
-            unchanged = (filecmp.cmp(self.path(name), self.folder / name, shallow=False) for name in taken)
+        names = self._names()
+        with locked(self.folder / ".qnav.lock"):
+            taken = [name for name in self._outdated.union(names) if (self.folder / name).exists()]
+            unchanged = (
+                name in names and filecmp.cmp(self.path(name), self.folder / name, shallow=False)
+                for name in taken
+            )
             if not self._overwrite and not all(unchanged):
                 self.set_aside = new_folder(self.folder, "earlier")
                 for name in taken:
                     _move(self.folder / name, self.set_aside / name)
             for name in names:
                 _move(self.path(name), self.folder / name)
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Raises TimeoutError if another has the lock and it may not wait."""
+    from filelock import FileLock  # brings in asyncio
+
+    with FileLock(path, blocking=wait):
+        try:
+            yield
+        finally:
+            # filelock lets go of a file that was removed as it waited. On Windows it removes the file itself.
+            with suppress(OSError):
+                path.unlink()
+
+
+def user_path(path: str | Path) -> Path:
+    """With ~ as the home folder. Path's own method raises for a name such as ~results."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _move(source: Path, target: Path) -> None:
@@ -81,14 +136,15 @@ def file_stem(name: str) -> str:
 def new_folder(parent: Path, stem: str) -> Path:
     """Make the first of `stem-1`, `stem-2` and so on that does not exist."""
     parent.mkdir(parents=True, exist_ok=True)
-    numbers = itertools.count(1)
+    folders = _numbered(parent, stem)
     while True:
-        folder = parent / f"{stem}-{next(numbers)}"
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
+        with suppress(FileExistsError):
+            (folder := next(folders)).mkdir()
+            return folder
+
+
+def _numbered(parent: Path, stem: str) -> Iterator[Path]:
+    return (parent / f"{stem}-{number}" for number in itertools.count(1))
 
 
 def json_text(data: Any) -> str:

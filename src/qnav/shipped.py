@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from qnav.errors import QnavError
+from qnav.files import user_path
 
 Kind = Literal["arena", "robot", "table"]
+
+DEFAULT_ARENA = "obstacle12"
 
 _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]  # wheel or checkout
@@ -23,7 +26,7 @@ def shipped(kind: Kind) -> dict[str, Path]:
 
 def locate(kind: Kind, name_or_path: str | Path) -> Path:
     """Return the user's file if there is one, or else the shipped file of that name."""
-    path = Path(name_or_path).expanduser()
+    path = user_path(name_or_path)
     if path.is_file():
         return path
     known = shipped(kind)

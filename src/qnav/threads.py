@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from qnav.errors import QnavError
+from qnav.errors import whole_number
 
 MAX_JOBS = 1_024
 
@@ -14,9 +14,7 @@ Result = TypeVar("Result")
 
 
 def checked_jobs(jobs: int | None) -> int | None:
-    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-        raise QnavError(f"Jobs must be from 1 to {MAX_JOBS:,}, not {jobs}. Leave it out to use every core.")
-    return jobs
+    return None if jobs is None else whole_number("Jobs", jobs, 1, MAX_JOBS)
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None) -> Iterator[Result]:

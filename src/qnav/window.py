@@ -4,6 +4,8 @@ from typing import Any, Self
 
 from qnav.errors import QnavError
 
+QUIT_KEYS = {"q", "Q", "escape", "ctrl+c"}
+
 
 class NoWindowError(QnavError):
     """There is no screen, or no toolkit to draw on it."""

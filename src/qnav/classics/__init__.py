@@ -9,6 +9,7 @@ from qnav.classics.gym_problem import GymProblem
 from qnav.classics.lander_problem import Lander, load_pilot
 from qnav.classics.problem import Problem
 from qnav.errors import QnavError
+from qnav.files import user_path
 
 __all__ = ["GardenPath", "Grid", "GridProblem", "Gridworld", "GymProblem", "Lander", "load", "load_pilot"]
 
@@ -24,7 +25,7 @@ _OPTION_OWNERS: dict[str, tuple[type[Problem], str]] = {
 
 def load(problem: str | Path, **options: Any) -> Problem:
     """By its name, the path of a grid's file, or a Gymnasium id. An option that is None keeps its default."""
-    path = Path(problem).expanduser()
+    path = user_path(problem)
     is_file = path.suffix.lower() == ".toml" or path.is_file()
     kind: Any = _NAMED.get(str(problem).casefold(), GridProblem if is_file else GymProblem)
     options = {name: value for name, value in options.items() if value is not None}

@@ -7,11 +7,10 @@ from qnav.classics import lander
 from qnav.classics.flying import Pilot
 from qnav.classics.lander import Craft
 from qnav.classics.lander_pictures import SCENE_INCHES, Scene
-from qnav.window import Window
+from qnav.window import QUIT_KEYS, Window
 
 _THRUST_KEYS = {" ", "up"}
 _AGAIN_KEYS = {"r", "R"}
-_QUIT_KEYS = {"q", "Q", "escape"}
 
 
 def fly(pilot: Pilot | None, max_steps: int) -> Iterator[tuple[Craft, int]]:
@@ -24,7 +23,7 @@ def _flights(window: Window, pilot: Pilot | None, max_steps: int) -> Iterator[tu
     caption = "R: again    Q: quit" if pilot else "Space: start, then thrust    R: again    Q: quit"
     scene, due = Scene(window.figure, caption), time.monotonic()
     craft, ticks, flying = Craft(), 0, bool(pilot)
-    while not (keys := set(window.keys())) & _QUIT_KEYS and not window.closed:
+    while not (keys := set(window.keys())) & QUIT_KEYS and not window.closed:
         before = craft
         if keys & _AGAIN_KEYS:
             craft, ticks, flying = Craft(), 0, bool(pilot)

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from qnav.classics import lander
 from qnav.classics.flying import LanderPlayground, Pilot
 from qnav.classics.lander import Axis, Craft, LanderBins
 from qnav.classics.learning import Learner, generator
 from qnav.classics.problem import Problem, Verdict
-from qnav.classics.saved import read_table
+from qnav.classics.saved import read_description
 from qnav.classics.settings import MAX_TABLE_SIZE, Settings
 from qnav.errors import QnavError, check_choice
-from qnav.files import Results
-from qnav.task.schema import Number, Record
+from qnav.files import Results, user_path
+from qnav.task.saved import Companion, parse_array
+from qnav.task.schema import Number, Record, small_file
 from qnav.task.state import Floats
 from qnav.task.streams import Purpose
 
@@ -51,6 +52,8 @@ _PUBLISHED_SETTINGS = Settings(
     epsilon_decay=0.995,
 )
 _RECIPES = {"best": (_OUR_BINS, _OUR_SETTINGS), "published": (_PUBLISHED_BINS, _PUBLISHED_SETTINGS)}
+
+_MAX_TABLE_BYTES = 200_000_000
 
 
 class Lander(Problem):
@@ -138,21 +141,19 @@ class _SavedBins(Record):
     fuel: _SavedAxis
 
 
-class _Companion(Record):
-    model_config = ConfigDict(extra="ignore")
-
+class _Companion(Companion):
     bins: _SavedBins
 
 
 def load_pilot(path: str | Path) -> Pilot:
     """From a saved table's .npy, with its .json beside it."""
-    path = Path(path).expanduser()
-    q, companion = read_table(path, Lander.name)
-    saved = _Companion.parse(companion, path.with_suffix(".json")).bins
-    bins = LanderBins(*(Axis(axis.low, axis.high, axis.bins) for _, axis in saved))
-    fits = q.shape == (bins.states, len(lander.ACTIONS)) and all(axis.high - axis.low > 1e-9 for axis in bins)
-    if not fits or not np.isfinite(q).all():
-        raise QnavError(
-            f"{path} does not hold two numbers for each bin of its .json. Restore both, or train again."
-        )
+    path = user_path(path)
+    companion = _Companion.parse(read_description(path, Lander.name), path.with_suffix(".json"))
+    bins = LanderBins(*(Axis(axis.low, axis.high, axis.bins) for _, axis in companion.bins))
+    data = small_file(path, _MAX_TABLE_BYTES).read_bytes()
+    companion.check_belongs_to(data, path)
+    wanted = "it should hold two numbers for each bin of its .json. Restore both, or train again."
+    q = np.ascontiguousarray(parse_array(data, path, (bins.states, len(lander.ACTIONS)), wanted), float)
+    if not np.isfinite(q).all() or any(axis.high - axis.low <= 1e-9 for axis in bins):
+        raise QnavError(f"{path} is damaged: {wanted}")
     return Pilot(bins, q)

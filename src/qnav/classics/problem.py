@@ -8,6 +8,7 @@ from typing import Any
 from qnav.classics.learning import LOG_COLUMNS, Learned, Learner, Playground
 from qnav.classics.saved import write_table
 from qnav.classics.settings import Settings
+from qnav.errors import checked_seed
 from qnav.files import Results, file_stem, json_text, write_csv
 from qnav.learn.recipes import ALGORITHM_NAMES
 from qnav.task.state import Floats
@@ -43,6 +44,7 @@ class Problem(ABC):
 
     def train(self, seed: int = 0, out: str | Path | None = None) -> Result:
         """Learn and judge. With `out`, write the command's files there."""
+        seed = checked_seed(seed)
         learned = Learner(self.playground, self.settings, seed).run()
         result = self.conclude(learned, seed)
         if out is not None:
@@ -72,6 +74,7 @@ class Problem(ABC):
 
         run = {key: result.summary[key] for key in ("problem", "seed", "settings", "training")}
         write_table(learned.q, run | self.definition(), results, f"{self.stem}_qtable")
+        results.keep_whatever_follows()
         results.path(f"{self.stem}_summary.json").write_text(json_text(result.summary), encoding="utf-8")
         rows = ([int(episodes), int(steps), *means] for episodes, steps, *means in learned.log.tolist())
         write_csv(results.path(f"{self.stem}_training_log.csv"), LOG_COLUMNS, rows)

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice
+from qnav.errors import QnavError, check_choice, whole_number
 from qnav.learn.recipes import MAX_EPISODES, Algorithm, decaying, falling
 from qnav.task.state import Floats, Ints
 
@@ -81,9 +81,7 @@ def _checked(name: str, value: Any) -> Any:
         check_choice("algorithm", value, get_args(Algorithm))
         return str(value)
     if name in _COUNTS:
-        if not isinstance(value, Integral) or not 1 <= int(value) <= _COUNTS[name]:
-            raise QnavError(f"{words} must be a whole number from 1 to {_COUNTS[name]:,}, not {value!r}.")
-        return int(value)
+        return whole_number(words, value, 1, _COUNTS[name])
     if not isinstance(value, Real) or not math.isfinite(value):
         raise QnavError(f"{words} must be a number, not {value!r}.")
     number = float(value)

@@ -13,8 +13,10 @@ import typer
 
 from qnav.cli import camera_options as options
 from qnav.cli import terminal
-from qnav.cli.options import VirtualOption, VirtualSeedOption, a_file
+from qnav.cli.options import DEFAULT_LENS, DEFAULT_RIG, VirtualOption, VirtualSeedOption, a_file
 from qnav.errors import QnavError
+from qnav.files import Results
+from qnav.shipped import DEFAULT_ARENA
 
 if TYPE_CHECKING:
     from qnav.task.arena import Arena
@@ -27,15 +29,15 @@ if TYPE_CHECKING:
 
 calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera and the motors.")
 
-DEFAULT_ARENA = "obstacle12"
 _WARM_UP_S = 1.0  # for a live camera's exposure to settle
 _VIRTUAL_RADIUS = 0.07  # of the robot in a virtual picture
 
 _SourceArgument = Annotated[str | None, options.SOURCE]
 
 
-def _file_option(name: str) -> object:
-    return typer.Option(metavar="FILE", callback=a_file, help=f"[default: {name}, or virtual-{name}]")
+def _file_option(name: Path, is_out: bool = True) -> object:
+    check = a_file if is_out else None
+    return typer.Option(metavar="FILE", callback=check, help=f"[default: {name}, or virtual-{name}]")
 
 
 class Paper(enum.StrEnum):
@@ -63,7 +65,7 @@ def print_sheets(
     layout = Layout.for_arena(
         loaded, marker_size, corner_offset, corner_height, robot_marker_size, robot_marker_height
     )
-    with options.results_beside(out, audience) as results:
+    with terminal.results_beside(out, audience) as results:
         pages = write_printout(results.path(out.name), loaded, layout, paper.value)
     audience.say(f"{pages} {paper.value.capitalize()} pages for {loaded.name}: {out}", "bold")
     audience.say("Print them at 100% on matt paper, check the ruler, and follow the first page.")
@@ -74,7 +76,7 @@ def print_sheets(
 @calibrate.command()
 def camera(
     source: _SourceArgument = None,
-    out: Annotated[Path | None, _file_option("camera.json")] = None,
+    out: Annotated[Path | None, _file_option(DEFAULT_LENS)] = None,
     size: Annotated[
         str | None,
         typer.Option(metavar="WxH", help="A live camera's resolution. [default: 1920x1080, or its nearest]"),
@@ -86,7 +88,7 @@ def camera(
     """Measure the lens from views of the chessboard."""
     from qnav.vision.lens_fit import calibrate_lens
 
-    audience, out = terminal.Terminal(), out or _usual_file("camera.json", virtual)
+    audience, out = terminal.Terminal(), out or _usual_file(DEFAULT_LENS, virtual)
     _check_source(source, virtual)
     if source is None:
         from qnav.task.arena import load_arena
@@ -96,13 +98,14 @@ def camera(
     elif (number := options.camera_number(source)) is not None:
         from qnav.cli.live_board import calibrate_live
 
+        Results(out.parent).made()  # or the views would be taken in vain
         fit = calibrate_live(number, _resolution(size), view, out, audience)
     elif size:
         raise QnavError("--size is for a live camera. Leave it out: a recording has its own.")
     else:
         with audience.progress("Finding the board") as show:
             fit = calibrate_lens(_board_shots(source, show))
-    with options.results_beside(out, audience) as results:
+    with terminal.results_beside(out, audience) as results:
         fit.lens.write(results.path(out.name))
     _tell_lens(fit, out, audience)
 
@@ -110,14 +113,14 @@ def camera(
 @calibrate.command()
 def arena(
     source: _SourceArgument = None,
-    camera: Annotated[Path | None, _file_option("camera.json")] = None,
+    camera: Annotated[Path | None, _file_option(DEFAULT_LENS, is_out=False)] = None,
     arena: options.ArenaOption = DEFAULT_ARENA,
     marker_size: options.MarkerSizeOption = None,
     corner_offset: options.CornerOffsetOption = None,
     corner_height: options.CornerHeightOption = None,
     robot_marker_size: options.RobotMarkerSizeOption = None,
     robot_marker_height: options.RobotMarkerHeightOption = None,
-    out: Annotated[Path | None, _file_option("rig.json")] = None,
+    out: Annotated[Path | None, _file_option(DEFAULT_RIG)] = None,
     virtual: VirtualOption = False,
 ) -> None:
     """Find where the camera hangs, from the corner markers."""
@@ -129,8 +132,8 @@ def arena(
     from qnav.vision.survey import SurveyError, calibrate_arena
 
     _check_source(source, virtual)
-    audience, out = terminal.Terminal(), out or _usual_file("rig.json", virtual)
-    lens, loaded = Lens.load(camera or _usual_file("camera.json", virtual)), load_arena(arena)
+    audience, out = terminal.Terminal(), out or _usual_file(DEFAULT_RIG, virtual)
+    lens, loaded = Lens.load(camera or _usual_file(DEFAULT_LENS, virtual)), load_arena(arena)
     layout = Layout.for_arena(
         loaded, marker_size, corner_offset, corner_height, robot_marker_size, robot_marker_height
     )
@@ -144,19 +147,19 @@ def arena(
             survey = calibrate_arena(pictures, lens, layout)
     except SurveyError as error:
         refused = out.with_name(f"{out.stem}-refused{OVERLAY_SUFFIX}")
-        with options.results_beside(out, audience) as results:
+        with terminal.results_beside(out, audience) as results:
             write_picture(results.path(refused.name), draw_markers(error.picture))
         raise QnavError(f"{error}\nWhat the camera saw: {refused}") from None
     overlay = out.with_suffix(OVERLAY_SUFFIX)
-    with options.results_beside(out, audience) as results:
+    with terminal.results_beside(out, audience) as results:
         survey.rig.write(results.path(out.name))
         drawn = draw_markers(survey.picture, over=draw_arena(survey.picture, survey.rig, loaded))
         write_picture(results.path(overlay.name), drawn)
     _tell_survey(survey, out, overlay, audience)
 
 
-def _usual_file(name: str, virtual: bool) -> Path:
-    return Path(f"virtual-{name}" if virtual else name)
+def _usual_file(name: Path, virtual: bool) -> Path:
+    return Path(f"virtual-{name}") if virtual else name
 
 
 def _check_source(source: str | None, virtual: bool) -> None:

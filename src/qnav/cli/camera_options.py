@@ -1,17 +1,11 @@
-"""What `qnav calibrate` and `qnav track` share: their options, their source and their result files."""
+"""What `qnav calibrate` and `qnav track` share: their options and their source."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from qnav.cli import terminal
 from qnav.cli.options import a_file
-
-if TYPE_CHECKING:
-    from qnav.files import Results
 
 _MAX_CAMERA_DIGITS = 2  # OpenCV takes the hundreds for a choice of driver
 
@@ -46,10 +40,3 @@ RobotMarkerHeightOption = Annotated[
 def camera_number(source: str) -> int | None:
     """A folder that is called 0 can be given as ./0."""
     return int(source) if source.isdecimal() and len(source) <= _MAX_CAMERA_DIGITS else None
-
-
-@contextmanager
-def results_beside(out: Path, audience: terminal.Audience) -> Iterator["Results"]:
-    """Results in the folder of the file `out`. They are put in place if the block ends well."""
-    with terminal.results_for(out.parent, "", "", audience) as results, results:
-        yield results

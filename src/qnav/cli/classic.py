@@ -2,7 +2,6 @@
 
 import ast
 import shlex
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
     from qnav.classics.problem import Problem, Result, Verdict
 
 _PROBLEMS = "gridworld, gardenpath, lander, a grid's .toml file, or a Gymnasium id such as FrozenLake-v1."
-_QUIET_SECONDS = 1.0  # most runs are over before progress is worth telling
-_WORDS = {"true": True, "false": False, "none": None}
+_WORDS = {"true": True, "false": False, "yes": True, "no": False, "none": None}
 
 
 def classic(
@@ -119,6 +117,7 @@ class _Run:
 
     def train(self, problem: "Problem", preface: list[str]) -> "Result":
         """Ctrl-C keeps the table so far."""
+        from qnav.classics import Lander
         from qnav.classics.learning import Learner
 
         with terminal.preparing():
@@ -128,15 +127,14 @@ class _Run:
             for line in preface:
                 self._audience.say(line)
             with self._audience.progress("Training") as show:
-                quiet_until = time.monotonic() + _QUIET_SECONDS
-                learned = learner.run(lambda share: show(share if time.monotonic() > quiet_until else 0, ""))
+                learned = learner.run(lambda share: show(share, ""))
             result = problem.conclude(learned, self._seed)
             problem.write(learned, result, results)
         self.tell(result)
         self._audience.say(f"The table, its log and the pictures are in {results.folder}")
         if learned.interrupted:
             raise typer.Exit(terminal.INTERRUPTED)
-        if problem.name == "lander":
+        if isinstance(problem, Lander):
             path = shlex.quote((results.folder / "lander_qtable.npy").as_posix())
             self._audience.say(f"To watch it: qnav classic lander --table {path} --watch")
         return result
@@ -176,7 +174,7 @@ def _refuse_with(mode: str, others: dict[str, Any]) -> None:
 
 
 def _parse(pairs: list[str] | None) -> dict[str, Any] | None:
-    """A value is a Python literal, true or false in any case, or else text."""
+    """A value is a Python literal, true, false, yes or no in any case, or else text."""
     arguments: dict[str, Any] = {}
     for pair in pairs or ():
         name, equals, text = (part.strip() for part in pair.partition("="))

@@ -44,11 +44,12 @@ def compare(
     with ExitStack() as stack:
         with terminal.preparing():
             from qnav.compare.comparison import CompareOptions, Comparison, open_workers
+            from qnav.compare.rows import row_names
             from qnav.files import json_text
             from qnav.task.task import Task
 
             wanted = CompareOptions(
-                rows=rows.lower().replace(",", " ").split(),
+                rows=row_names(rows),
                 seeds=seeds,
                 trials=trials,
                 conditions=conditions.value,

@@ -74,12 +74,18 @@ def deploy(
         )
         floor, attendant = Floor(arena, profile), Attendant(audience.say, run.stop)
 
+    if checked_rig and not checked_rig.layout.has_walls_of(arena):
+        audience.say(
+            "The table's walls are not those that the rig was calibrated with. The safety stop knows only "
+            "the table's, so see that they are the ones on the floor.",
+            "bold red",
+        )
     with ExitStack() as stack, terminal.until_stopped():
-        station = open_station(stack, hookup, checked_rig, floor, attendant, "trials")
         results = stack.enter_context(
             terminal.results_for(out, arena.name, "virtual" if virtual else "deploy", audience)
         )
         journal = stack.enter_context(Journal(results.made(), run.identity()))
+        station = open_station(stack, hookup, checked_rig, floor, attendant, "trials")
         if uncalibrated:
             profile = profile.model_copy(update={"motors": typical_motors(profile)})
         elif not profile.motors:

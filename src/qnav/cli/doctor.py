@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from qnav.cli import terminal
+from qnav.cli import options, terminal
 from qnav.errors import QnavError
 
 
@@ -20,7 +20,7 @@ def doctor() -> None:
     for name, look in _CHECKS.items():
         try:
             say(f"  ok       {name}: {look()}")
-        except QnavError as error:
+        except (QnavError, ImportError) as error:  # the later checks need OpenCV too
             say(f"  missing  {name}: {error}".replace("\n", " "))
     say("Training and evaluating a table need none of these.")
 
@@ -113,14 +113,14 @@ def _real(virtual_seed: int | None, words: str) -> str:
 def _lens() -> str:
     from qnav.vision.lens import Lens
 
-    lens = Lens.load("camera.json")
+    lens = Lens.load(options.DEFAULT_LENS)
     return _real(lens.virtual_seed, "{} x {}".format(*lens.image_size))
 
 
 def _rig() -> str:
     from qnav.vision.rig import Rig
 
-    rig = Rig.load("rig.json")
+    rig = Rig.load(options.DEFAULT_RIG)
     return _real(rig.lens.virtual_seed, f"the camera is {rig.position[2]:.2f} m above {rig.layout.arena}")
 
 

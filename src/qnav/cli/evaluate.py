@@ -7,19 +7,18 @@ import typer
 
 from qnav.cli import options, terminal
 from qnav.errors import QnavError
+from qnav.shipped import DEFAULT_ARENA
 
 if TYPE_CHECKING:
     from qnav.evaluate.tally import Tally
     from qnav.evaluation import Evaluation
     from qnav.files import Results
 
-DEFAULT_TABLE = "obstacle12"
-
 
 def evaluate(
     table: Annotated[
         str, typer.Argument(metavar="TABLE", help="A .npy file, or a shipped arena's name for its table.")
-    ] = DEFAULT_TABLE,
+    ] = DEFAULT_ARENA,
     arena: Annotated[
         str | None, typer.Option(help="A .toml file or a shipped name. [default: the table's]")
     ] = None,
@@ -37,19 +36,22 @@ def evaluate(
     """Run seeded greedy trials of a table or a DQN, and write a report."""
     audience = terminal.Terminal(stderr=as_json)
     with terminal.preparing():
-        from qnav.backends import body_opener
-        from qnav.evaluation import Evaluation, load_policy
-        from qnav.task.task import Task
+        from qnav.evaluation import plan_evaluation
 
-        loaded = load_policy(table, bins.value if bins else None)
-        named = arena or loaded.arena
-        task = Task.load(named or DEFAULT_TABLE, robot or loaded.robot)
-        open_body = body_opener(task, backend.value, watch)
-        evaluation = Evaluation(
-            loaded, Path(table).name, task, trials, conditions.value, start.value, jobs, open_body
+        evaluation = plan_evaluation(
+            table,
+            arena=arena,
+            robot=robot,
+            trials=trials,
+            conditions=conditions.value,
+            start=start.value,
+            bins=bins.value if bins else None,
+            jobs=jobs,
+            backend=backend.value,
+            watch=watch,
         )
-    if not named:
-        audience.say(f"The table names no arena, so this is {DEFAULT_TABLE}. Choose another with --arena.")
+    if not (arena or evaluation.table.arena):
+        audience.say(f"The table names no arena, so this is {DEFAULT_ARENA}. Choose another with --arena.")
     evaluate_aloud(evaluation, out, audience, as_json)
 
 

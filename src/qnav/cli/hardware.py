@@ -15,6 +15,7 @@ import typer
 from qnav.cli import options, terminal
 from qnav.errors import QnavError
 from qnav.link.messages import DEFAULT_BAUD, VERSION
+from qnav.window import QUIT_KEYS
 
 if TYPE_CHECKING:
     from qnav.virtual.uno import Bridge
@@ -100,8 +101,10 @@ def check(
         checkup.check_sonar(link, person)
         checkup.check_stop(link, profile.model_copy(update={"wiring": wiring}), person)
     changes = {} if wiring == profile.wiring else {"wiring": wiring.model_dump(), "motors": None}
-    if earlier := profile_file.save_profile(source, changes, target):
-        person.say(f"The earlier {target.name} is now in {earlier}.")
+    with terminal.results_beside(target, person) as results:
+        profile_file.save_profile(source, changes, results.path(target.name))
+    if changes and profile.motors:
+        person.say("The wiring has changed, so run `qnav calibrate motors` again.")
     corrected = ", ".join(key.replace("_", " ") for key, other_way in wiring if other_way)
     person.say(
         f"All five checks passed. {target} holds the wiring: {corrected or 'as in the diagram'}.", "bold"
@@ -136,7 +139,7 @@ def drive(
         while True:
             latest.extend(keys())
             key = latest.pop() if latest else None
-            if key in ("q", "escape"):
+            if key in QUIT_KEYS:
                 return
             try:
                 if key in _DRIVING_KEYS:

@@ -42,7 +42,7 @@ def calibrate_live(
 def _save_views(coach: Coach, out: Path, audience: terminal.Audience) -> None:
     """However it ends, the views can be used again as a folder."""
     if coach.photographs:
-        with Results(new_folder(out.expanduser().parent, f"{out.stem}-views")) as results:
+        with Results(new_folder(out.parent, f"{out.stem}-views")) as results:
             for name, jpeg in coach.photographs.items():
                 results.path(name).write_bytes(jpeg)
         audience.say(f"The views are in {results.folder}")

@@ -1,5 +1,7 @@
 """The commands together, and what happens when one fails."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -61,14 +63,17 @@ def _qnav(
 
 def main(arguments: list[str] | None = None) -> None:
     abort_on_ctrl_c()
+    # Sweeping the libraries' objects, as they load and again at the exit, slows a short command.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+    failure: Exception
     try:
         app(arguments, prog_name="qnav")
     except QnavError as error:
-        message = str(error)
+        failure, message = error, str(error)
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        message = (
-            f"{error.strerror or error}{place}. Check the path, its permissions and the free disk space."
-        )
-    Terminal(stderr=True).say(f"Error: {message}")
+        advice = "Check the path, its permissions and the free disk space."
+        failure, message = error, f"{error.strerror or error}{place}. {advice}"
+    Terminal(stderr=True).say(" ".join(["Error:", message, *getattr(failure, "__notes__", ())]))
     sys.exit(1)

@@ -1,5 +1,6 @@
 """`qnav calibrate motors`."""
 
+import shlex
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from qnav.cli import options, terminal
+from qnav.errors import QnavError
 from qnav.link.messages import DEFAULT_BAUD
+from qnav.shipped import DEFAULT_ARENA, shipped
 
 if TYPE_CHECKING:
     from qnav.cli.station import Station
@@ -42,7 +45,7 @@ def motors(
     """Drive a short pattern under the camera, and save what it shows in the robot's profile."""
     audience = terminal.Terminal()
     with terminal.preparing():
-        from qnav.cli.station import DEFAULT_RIG, Hookup, ask_to_begin, open_station
+        from qnav.cli.station import Hookup, ask_to_begin, open_station
         from qnav.robot import profile_file
         from qnav.robot.attendant import Attendant
         from qnav.robot.calibration import room_needed
@@ -51,7 +54,8 @@ def motors(
         from qnav.task.robot import load_robot
 
         hookup = Hookup(port, baud, camera, rig, seed if virtual else None)
-        loaded = load_arena(arena or _arena_of(rig or (None if virtual or camera is None else DEFAULT_RIG)))
+        rig_file = rig or (None if virtual or camera is None else options.DEFAULT_RIG)
+        loaded = load_arena(arena or _arena_of(rig_file))
         checked = hookup.checked_rig(loaded)
         source = profile_file.profile_to_start_from(robot or (_usual_robot(loaded.name) if virtual else None))
         floor = Floor(loaded, load_robot(source))
@@ -64,9 +68,10 @@ def motors(
         station = open_station(stack, hookup, checked, floor, Attendant(audience.say), "calibration")
         ask_to_begin(station)
         changes, _ = calibrate_aloud(station, hookup.virtual_seed, audience)
-    if earlier := profile_file.save_profile(source, changes, target):
-        audience.say(f"The earlier {target.name} is now in {earlier}.")
-    audience.say(f"Saved in {target}. Next: qnav train {arena or loaded.name} --robot {target}", "bold")
+    with terminal.results_beside(target, audience) as results:
+        profile_file.save_profile(source, changes, results.path(target.name))
+    following = shlex.join(["qnav", "train", arena or loaded.name, "--robot", target.as_posix()])
+    audience.say(f"Saved in {target}. Next: {following}", "bold")
 
 
 def calibrate_aloud(
@@ -99,19 +104,19 @@ def calibrate_aloud(
 
 
 def _arena_of(rig: Path | None) -> str:
-    from qnav.errors import QnavError
-    from qnav.shipped import shipped
+    from qnav.task.arena import load_arena
     from qnav.vision.rig import Rig
 
-    name = Rig.load(rig).layout.arena if rig else "obstacle12"
-    if name not in shipped("arena"):
-        raise QnavError(f"The rig is of your own arena, '{name}'. Give its file with --arena.")
-    return name
+    if not rig:
+        return DEFAULT_ARENA
+    layout = Rig.load(rig).layout
+    if layout.arena not in shipped("arena") or not layout.has_walls_of(load_arena(layout.arena)):
+        raise QnavError(f"The rig is of your own arena, '{layout.arena}'. Give its file with --arena.")
+    return layout.arena
 
 
 def _usual_robot(arena_name: str) -> str:
     """That of the arena's shipped table."""
-    from qnav.shipped import shipped
     from qnav.task.table import Table
 
     return (

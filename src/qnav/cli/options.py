@@ -7,6 +7,9 @@ from typing import Annotated
 import typer
 
 from qnav.errors import QnavError
+from qnav.files import user_path
+
+DEFAULT_LENS, DEFAULT_RIG = Path("camera.json"), Path("rig.json")
 
 
 class Algo(enum.StrEnum):
@@ -47,8 +50,12 @@ class Bins(enum.StrEnum):
 
 
 def a_file(out: Path | None) -> Path | None:
-    if out and out.expanduser().is_dir():
+    """Checks --out."""
+    out = out and user_path(out)
+    if out and out.is_dir():
         raise QnavError(f"'{out}' is a folder. Give --out the name of a file in it.")
+    if out and out.exists() and not out.is_file():
+        raise QnavError(f"'{out}' is a device or a pipe. Give --out the name of a plain file.")
     return out
 
 

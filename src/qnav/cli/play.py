@@ -120,7 +120,7 @@ def train(
     seed: options.SeedOption = 0,
     out: options.OutOption = None,
 ) -> None:
-    from qnav.api import TrainOptions, plan_training
+    from qnav.training import TrainOptions, plan_training
 
     window: Window = context.obj
     wanted = TrainOptions(

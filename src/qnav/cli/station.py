@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from qnav.cli import terminal
 from qnav.cli.keys import has_keyboard, terminal_keys
+from qnav.cli.options import DEFAULT_RIG
 from qnav.errors import QnavError
 from qnav.link.ports import connect
 from qnav.link.session import Link
@@ -23,8 +24,6 @@ from qnav.vision.survey import calibrate_arena
 
 if TYPE_CHECKING:
     from qnav.virtual.world import World
-
-DEFAULT_RIG = Path("rig.json")
 
 
 class Hookup(NamedTuple):
@@ -56,7 +55,6 @@ class Hookup(NamedTuple):
 
 class Station(NamedTuple):
     pilot: Pilot
-    rig: Rig
     world: "World | None"
 
 
@@ -84,7 +82,7 @@ def open_station(
     terminal.finish_on_ctrl_c(attendant.stop)
     if has_keyboard():
         attendant.keyboards.append(stack.enter_context(terminal_keys()))
-    return Station(Pilot(Rover(link, robot), Eye(camera, rig, link.clock), floor, attendant), rig, world)
+    return Station(Pilot(Rover(link, robot), Eye(camera, rig, link.clock), floor, attendant), world)
 
 
 def ask_to_begin(station: Station) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qnav.files import Results
 
 INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
+_QUIET_S = 1.0  # a log hears nothing of a job that is over sooner
 
 ShowProgress = Callable[[float, str], None]  # takes the share done, and a remark
 
@@ -58,6 +59,7 @@ class Terminal:
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
         console, left, tenths = _console(stderr=True), TimeLeft(), 0
+        quiet_until = time.monotonic() + _QUIET_S
         columns = TextColumn(title), BarColumn(None), TaskProgressColumn(), TextColumn("{task.description}")
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
             line = bar.add_task("", total=1.0)
@@ -66,7 +68,11 @@ class Terminal:
                 nonlocal tenths
                 words = ", ".join(filter(None, (left.words(share), remark)))
                 bar.update(line, completed=share, description=words)
-                if not console.is_terminal and tenths < int(10 * share) < 10:
+                if (
+                    not console.is_terminal
+                    and tenths < int(10 * share) < 10
+                    and time.monotonic() > quiet_until
+                ):
                     tenths = int(10 * share)
                     console.print(f"{title} {tenths}0%, {words}")
 
@@ -138,3 +144,10 @@ def results_for(out: Path | None, arena_name: str, job: str, audience: Audience)
                 results.folder.rmdir()  # only if a failure left it empty
     if results.set_aside:
         audience.say(f"The results that were in {results.folder} are now in {results.set_aside}.")
+
+
+@contextmanager
+def results_beside(out: Path, audience: Audience) -> Iterator["Results"]:
+    """Results in the folder of the file `out`. They are put in place if the block ends well."""
+    with results_for(out.parent, "", "", audience) as results, results:
+        yield results

@@ -11,6 +11,7 @@ import typer
 
 from qnav.cli import camera_options as options
 from qnav.cli import terminal
+from qnav.cli.options import DEFAULT_RIG
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 
 def track(
     source: Annotated[str, options.SOURCE],
-    rig: Annotated[Path, typer.Option(metavar="FILE", help="From `qnav calibrate arena`.")] = Path(
-        "rig.json"
-    ),
+    rig: Annotated[Path, typer.Option(metavar="FILE", help="From `qnav calibrate arena`.")] = DEFAULT_RIG,
     out: options.OutFileOption = Path("poses.csv"),
     seconds: Annotated[
         float | None, typer.Option(min=0, help="How long to track a live camera. [default: until Ctrl-C]")
@@ -36,7 +35,7 @@ def track(
     from qnav.vision.rig import Rig
 
     audience, loaded, number = terminal.Terminal(), Rig.load(rig), options.camera_number(source)
-    with options.results_beside(out, audience) as results, ExitStack() as stack:
+    with terminal.results_beside(out, audience) as results, ExitStack() as stack:
         if number is None:
             if seconds is not None:
                 raise QnavError("--seconds is for a live camera. Leave it out to track the whole recording.")

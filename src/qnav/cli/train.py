@@ -32,9 +32,9 @@ def train(
 ) -> None:
     """Train a table, or a DQN, for an arena. Ctrl-C keeps the best so far."""
     with terminal.preparing():
-        from qnav.api import TrainOptions, plan_training
         from qnav.backends import body_opener
         from qnav.task.task import Task
+        from qnav.training import TrainOptions, plan_training
 
         task = Task.load(arena, robot)
         wanted = TrainOptions(
@@ -52,9 +52,9 @@ def train(
 
 def train_aloud(training: "Training | DqnTraining", out: Path | None, audience: terminal.Audience) -> Path:
     """Train, save and give the verdict. Returns the table's path, or raises if the run ended early."""
-    from qnav.api import run_training
     from qnav.learn.audit import audit_reward
     from qnav.learn.monitor import Monitor
+    from qnav.training import run_training
 
     name, settings = training.course.task.arena.name, training.learning
     audit = audit_reward(training.course, settings.reward, settings.gamma)
@@ -93,9 +93,9 @@ def _describe(score: "Score") -> str:
 def _give_verdict(
     training: "Training | DqnTraining", trained: "Trained", table_path: Path, audience: terminal.Audience
 ) -> None:
-    from qnav.api import LEARNER_NAMES
     from qnav.dqn.training import DqnTraining
     from qnav.learn.diagnosis import reasons_for_poor_table
+    from qnav.training import LEARNER_NAMES
 
     say, origin, score = audience.say, trained.table.origin, trained.validation
     if isinstance(training, DqnTraining):

@@ -32,4 +32,7 @@ def world(
         path = write_project(task, results)
         if loaded:
             loaded.write(results, f"worlds/{path.stem}")
+        else:  # Play would drive with a table given earlier
+            results.outdates(f"worlds/{path.stem}.npy")
+            results.outdates(f"worlds/{path.stem}.json")
     audience.say(f"Open {path} in Webots, and press Play.")

@@ -1,5 +1,6 @@
 """How far a route keeps from the walls, by the arena's geometry and not by what the ranges see."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class Clearance(NamedTuple):
     least: float | None  # at a route's closest point
 
 
-def clearance_of(task: Task, routes: list[Route]) -> Clearance:
+def clearance_of(task: Task, routes: Iterable[Route]) -> Clearance:
     lines = [
         shapely.LineString(route.points)
         for route in routes

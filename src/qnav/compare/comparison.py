@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ from qnav.compare.rows import USUAL_ROWS, Row, chosen_rows
 from qnav.compare.standings import ArenaStandings, Standing
 from qnav.compare.store import Store
 from qnav.dqn.settings import DQN_MODULE, DqnRecipe, how_to_install
-from qnav.errors import QnavError
+from qnav.errors import QnavError, whole_number
 from qnav.files import Results
+from qnav.learn.recipes import MAX_EPISODES
 from qnav.learn.training import training_course
 from qnav.task.robot import Conditions
 from qnav.task.saved import versions
@@ -53,13 +54,13 @@ class Comparison:
     """Making one refuses bad options and tasks, before any job is started."""
 
     def __init__(self, tasks: Sequence[Task], options: CompareOptions) -> None:
-        for name, count, most in (
-            ("Arenas", len(tasks), MAX_ARENAS),
-            ("Seeds", options.seeds, MAX_SEEDS),
-            ("Trials", options.trials, MAX_TRIALS),
-        ):
-            if not 1 <= count <= most:
-                raise QnavError(f"{name} must number from 1 to {most:,}, not {count:,}.")
+        whole_number("Arenas", len(tasks), 1, MAX_ARENAS)
+        options = replace(
+            options,
+            seeds=whole_number("Seeds", options.seeds, 1, MAX_SEEDS),
+            trials=whole_number("Trials", options.trials, 1, MAX_TRIALS),
+            episodes=options.episodes and whole_number("Episodes", options.episodes, 1, MAX_EPISODES),
+        )
         self.options, self.tasks = options, list(dict.fromkeys(tasks))
         self._rows = chosen_rows(options.rows, options.episodes, options.effort)
         for task in self.tasks:
@@ -88,7 +89,7 @@ class Comparison:
 
     def run(self, report: Callable[[Job, Run], None] | None = None) -> None:
         """Each run is on disk before it is reported."""
-        if to_do := self._to_do():
+        if to_do := [replace(job, trained=self._store.find_trained(job)) for job in self._to_do()]:
             with closing(self._workers.as_finished(carry_out, to_do)) as finished:
                 for job, output in finished:
                     self._store.keep(job, output)

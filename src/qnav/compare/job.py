@@ -7,6 +7,7 @@ import threading
 import time
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from qnav.evaluate.runner import Route, latency_ms
 from qnav.evaluation import Evaluation, load_policy
 from qnav.files import Results, file_stem
 from qnav.learn.monitor import Monitor
-from qnav.learn.training import Trained, Training
+from qnav.learn.training import Training
 from qnav.task.robot import Conditions
 from qnav.task.scenario import Start
 from qnav.task.schema import Record
@@ -64,6 +65,12 @@ class Output(NamedTuple):
     files: dict[str, bytes]  # the .npy and its .json, by name
 
 
+class _Effort(NamedTuple):
+    actions: int
+    cpu_seconds: float
+    curve: list[tuple[int, float]]
+
+
 @dataclass(frozen=True)
 class Job:
     task: Task
@@ -72,45 +79,61 @@ class Job:
     trials: int
     conditions: Conditions
     start: Start
+    trained: Output | None = None  # of the same training with another test, which need not be done again
+
+    @property
+    def training_name(self) -> str:
+        """It ends in a digest of all that decides the table, so a kept run never passes for another."""
+        deciding = [_FORMAT, version("qnav"), self.task.as_dict(), self.row.recipe.as_dict(), self.seed]
+        digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+        return f"{file_stem(self.task.arena.name)}-{self.row.name}-seed{self.seed}-{digest[:12]}"
 
     @property
     def name(self) -> str:
-        """It ends in a digest of all that decides the result, so a kept run never passes for another."""
-        deciding = [_FORMAT, version("qnav"), self.task.as_dict(), self.row.recipe.as_dict()]
-        deciding += [self.seed, self.trials, self.conditions, self.start]
-        digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
-        return f"{file_stem(self.task.arena.name)}-{self.row.name}-seed{self.seed}-{digest[:12]}"
+        return f"{self.training_name}-{self.conditions}-{self.start}-{self.trials}"
 
 
 def carry_out(job: Job) -> Output:
     with _ONE_JOB, tempfile.TemporaryDirectory(prefix="qnav-") as folder:
-        trained, stem, cpu_seconds = _train(job, monitor := Monitor())
         with Results(folder) as results:
-            trained.table.write(results, stem)
-        array, companion = results.folder / f"{stem}.npy", results.folder / f"{stem}.json"
+            effort = _reuse(job.trained, results) if job.trained else _train(job, results)
+        (array,) = results.folder.glob("*.npy")
 
         policy = load_policy(array)  # what is tested is what was saved
-        evaluation = Evaluation(policy, stem, job.task, job.trials, job.conditions, job.start, jobs=1)
-        metrics, traced = evaluation.metrics(), evaluation.first_trials(TRACED_TRIALS)
-        routes = [trial.route() for trial in traced]
+        evaluation = Evaluation(policy, array.stem, job.task, job.trials, job.conditions, job.start, jobs=1)
+        metrics = evaluation.metrics()
+        routes = (trial.route() for trial in evaluation.first_trials(TRACED_TRIALS))
         clearance = clearance_of(job.task, routes)
+        drawn = [_sketch(trial.route()) for trial in evaluation.first_trials(DRAWN_TRIALS)]
         figures = Figures(
             **{name: metrics[name] for name in Figures.model_fields if name in metrics},
             mean_clearance_m=clearance.mean,
             least_clearance_m=clearance.least,
-            latency_ms=latency_ms(evaluation.agent, traced),
+            latency_ms=latency_ms(evaluation.agent, evaluation.first_trials(TRACED_TRIALS)),
             parameters=policy.parameters if isinstance(policy, Network) else policy.values.size,
             bytes_on_disk=array.stat().st_size,
-            training_actions=monitor.learning_steps,
-            training_cpu_seconds=cpu_seconds,
+            training_actions=effort.actions,
+            training_cpu_seconds=effort.cpu_seconds,
         )
-        run = Run(
-            figures=figures, curve=monitor.curve, routes=[_sketch(route) for route in routes[:DRAWN_TRIALS]]
-        )
-        return Output(run, {path.name: path.read_bytes() for path in (array, companion)})
+        return Output(Run(figures=figures, curve=effort.curve, routes=drawn), files_of(array))
 
 
-def _train(job: Job, monitor: Monitor) -> tuple[Trained, str, float]:
+def files_of(array: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in (array, array.with_suffix(".json"))}
+
+
+def write_files(files: dict[str, bytes], results: Results) -> None:
+    for name, data in files.items():
+        results.path(Path(name).name).write_bytes(data)
+
+
+def _reuse(earlier: Output, results: Results) -> _Effort:
+    write_files(earlier.files, results)
+    figures = earlier.run.figures
+    return _Effort(figures.training_actions, figures.training_cpu_seconds, earlier.run.curve)
+
+
+def _train(job: Job, results: Results) -> _Effort:
     """The time is on one core, with checks and validation, but without imports and compiling."""
     recipe = job.row.recipe
     training = (
@@ -118,9 +141,11 @@ def _train(job: Job, monitor: Monitor) -> tuple[Trained, str, float]:
         if isinstance(recipe, DqnRecipe)
         else Training(job.task, recipe, job.seed, jobs=1)
     )
-    started = time.process_time()
+    monitor, started = Monitor(), time.process_time()
     trained = training.run(monitor)
-    return trained, training.stem, time.process_time() - started
+    effort = _Effort(monitor.learning_steps, time.process_time() - started, monitor.curve)
+    trained.table.write(results, training.stem)
+    return effort
 
 
 def _sketch(route: Route) -> Route:

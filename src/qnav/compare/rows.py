@@ -18,6 +18,10 @@ class Row(NamedTuple):
     recipe: Recipe | DqnRecipe
 
 
+def row_names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
 def chosen_rows(names: Sequence[str], episodes: int | None, effort: float) -> list[Row]:
     """In the order of the stages. `episodes` is for all but `classic`, and `effort` for `default`."""
     plain = make_recipe("plain", "qlearning", episodes)

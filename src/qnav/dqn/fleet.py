@@ -8,8 +8,9 @@ import numpy as np
 from qnav.jit import loop
 from qnav.sim.world import World, move, observe
 from qnav.task.metrics import NO_STATE, TRACE, TRIAL, Rows, note_step, score_trial
+from qnav.task.pose import Pose
 from qnav.task.rules import NO_ACTION, RUNNING, Reward, carried_out, ending, reward_for
-from qnav.task.scenario import Pose, Scenarios, scenario_for
+from qnav.task.scenario import Scenarios, scenario_for
 from qnav.task.state import Floats, Ints, Readings
 
 _MOST_LANES = 1_024

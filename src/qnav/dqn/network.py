@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, StrictInt, field_validator
+from pydantic import Field, StrictBool, StrictInt, field_validator
 
 from qnav.errors import QnavError
 from qnav.files import Results
@@ -27,6 +27,7 @@ _CLOSE_CALL = 1e-4  # some hundred times the rounding error of a value in single
 
 
 class _Companion(Companion):
+    keep_turning: StrictBool
     values: Literal["network"]
     layers: Annotated[list[Annotated[StrictInt, Field(ge=1, le=_MOST_UNITS)]], Field(max_length=_MOST_LAYERS)]
 
@@ -47,6 +48,7 @@ class Network(Saved):
     layers: list[Layer]
     keep_turning: bool
     origin: dict[str, Any] = field(default_factory=dict)
+    file_sha256: str | None = None
 
     @property
     def parameters(self) -> int:
@@ -95,7 +97,7 @@ class Network(Saved):
         _check_finite(numbers, path)
         parts = np.split(numbers.astype(np.float32), ends[:-1])
         layers = [(parts[2 * n].reshape(shape), parts[2 * n + 1]) for n, shape in enumerate(shapes)]
-        return cls(layers, companion.keep_turning, companion.model_extra or {})
+        return cls(layers, companion.keep_turning, companion.model_extra or {}, companion.sha256.lower())
 
     def write(self, results: Results, stem: str) -> None:
         numbers = np.concatenate([array.ravel() for layer in self.layers for array in layer])

@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from qnav.errors import QnavError
-from qnav.learn.recipes import make_recipe
+from qnav.learn.recipes import falling, make_recipe
 from qnav.task.robot import Conditions
 from qnav.task.rules import Reward
 
@@ -38,8 +40,7 @@ class DqnRecipe:
         return min(episodes / self.episodes if self.episodes else actions / self.actions, 1.0)
 
     def alpha_at(self, share: float) -> float:
-        first, last = self.alpha
-        return float(first * (last / first) ** share)
+        return float(falling(*self.alpha, np.asarray(share)))
 
     def epsilon_at(self, share: float) -> float:
         return float(self.epsilon_floor ** min(share / self.exploring_share, 1.0))
@@ -51,8 +52,9 @@ class DqnRecipe:
 def make_dqn_recipe(episodes: int | None = None) -> DqnRecipe:
     plain = make_recipe("plain", episodes=episodes)
     problem = plain.temporal
+    length = problem.episodes if episodes else None
     return DqnRecipe(
-        problem.anywhere, problem.conditions, problem.reward, plain.keep_turning, episodes=episodes
+        problem.anywhere, problem.conditions, problem.reward, plain.keep_turning, episodes=length
     )
 
 

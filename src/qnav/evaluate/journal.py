@@ -2,12 +2,12 @@
 
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
 from qnav.errors import QnavError
+from qnav.files import locked
 from qnav.task.body import Observation
 from qnav.task.scenario import Scenario
 from qnav.task.schema import Record
@@ -46,24 +46,20 @@ class Journal:
         self.entries: list[Entry] = []
         self._whole_bytes = 0
         self._heading = json.dumps({"format": FORMAT, **run})
-        self._lock = FileLock(folder / ".run.lock", blocking=False)
 
     def __enter__(self) -> Self:
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise QnavError(
-                f"Another run is using {self.path.parent}. Give this one another --out."
-            ) from None
-        try:
+        folder = self.path.parent
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(folder / ".run.lock", wait=False))
+            except TimeoutError:
+                raise QnavError(f"Another run is using {folder}. Give this one another --out.") from None
             self._read()
-        except BaseException:
-            self._lock.release()
-            raise
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        self._lock.close()
 
     def add(self, entry: Entry) -> None:
         lines = [self._heading] * (not self.entries) + [entry.model_dump_json()]

@@ -20,6 +20,7 @@ _OUTCOME_COLOURS = {SUCCESS: BLUE, COLLISION: RED, TIMEOUT: PURPLE, STOPPED: INK
 _ACTION_COLOURS = (GREEN, RED, BLUE, ORANGE)
 _ACTION_MARKERS = "^v<>"
 _NEARNESS = ("near", "mid", "far")
+_POLICY_MARGINS = {"left": 0.115, "right": 0.995, "bottom": 0.085, "top": 0.935, "hspace": 0.14}
 
 
 def _routes(routes: list[Route], alpha: float) -> LineCollection:
@@ -71,8 +72,8 @@ def policy_picture(table: Table, trials: list[Trial]) -> Figure:
         f"{low:+.0f}° to {high:+.0f}°"
         for low, high in pairwise([-180, *np.degrees(table.bins.goal_heading), 180])
     ]
-    figure = Figure((11, 8.5), layout="constrained")
-    panels = figure.subplots(3, sharex=True)
+    figure = Figure((11, 8.5))  # with this many labels, a layout engine would double the time
+    panels = figure.subplots(3, gridspec_kw=_POLICY_MARGINS)
     for distance, axes in enumerate(panels):
         axes.imshow(colours[distance], origin="lower", aspect="auto", interpolation="nearest")
         for action, marker in enumerate(_ACTION_MARKERS):
@@ -81,9 +82,10 @@ def policy_picture(table: Table, trials: list[Trial]) -> Figure:
         axes.vlines([8.5, 17.5], -0.5, 7.5, color=INK, linewidth=1.2)
         axes.set_title(titles[distance], fontsize=10, loc="left")
         axes.set_yticks(range(SHAPE[1]), sectors, fontsize=8)
+        axes.set_xticks([])
     panels[1].set_ylabel("direction of the goal (+ is to the left)")
     panels[2].set_xticks(range(27), ["\n".join(words) for words in product(_NEARNESS, repeat=3)], fontsize=8)
     panels[2].set_xlabel("ranges: front (top line), left (middle line), right (bottom line)")
     handles = [Patch(color=colour, label=name) for colour, name in zip(_ACTION_COLOURS, ACTIONS, strict=True)]
-    figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(handles=handles, loc="upper center", ncols=4, frameon=False)
     return figure

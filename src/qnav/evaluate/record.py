@@ -9,8 +9,9 @@ from qnav.evaluate.runner import Driver, Trial, latency_ms
 from qnav.evaluate.tally import Tally, path_efficiency
 from qnav.files import Results, json_text, write_csv
 from qnav.task.metrics import NO_STATE, Rows
+from qnav.task.pose import Pose
 from qnav.task.rules import NO_ACTION, OUTCOMES, SUCCESS
-from qnav.task.scenario import EVAL_SEEDS, Pose
+from qnav.task.scenario import EVAL_SEEDS
 from qnav.task.state import Readings
 from qnav.task.table import Table
 from qnav.task.task import Task

@@ -4,6 +4,7 @@ import statistics
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -70,7 +71,7 @@ def latency_ms(driver: Driver, trials: Iterable[Trial]) -> float:
 
     It is the median over bursts so short that the computer's other work seldom falls within one.
     """
-    met = [seen.readings for trial in trials for seen in trial.observations][:1_000]
+    met = list(islice((seen.readings for trial in trials for seen in trial.observations), 1_000))
     bursts = []
     for burst in 5 * [met[first : first + 20] for first in range(0, len(met), 20)]:
         started = time.perf_counter()

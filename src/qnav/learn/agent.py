@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.errors import QnavError, checked_seed
 from qnav.files import Results
 from qnav.jit import direct, rule
 from qnav.learn.edges import fitted_bins
@@ -52,6 +52,7 @@ class QLearningAgent:
         if arena is None and robot is not None:
             raise QnavError("Edges are fitted to a robot in an arena. Give the arena too.")
         self.alpha, self.gamma, self.epsilon = alpha, gamma, epsilon
+        seed = None if seed is None else checked_seed(seed)
         self._rng = np.random.default_rng(seed)
         table = Table(origin={"seed": seed})
         if arena is not None:
@@ -74,6 +75,7 @@ class QLearningAgent:
         if np.shape(values) != TABLE_SHAPE:
             raise QnavError(f"A table is 648 by 4, not {np.shape(values)}.")
         self._values[:] = values
+        self._table.origin.pop("validation", None)
 
     @property
     def bins(self) -> Bins:

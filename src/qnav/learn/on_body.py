@@ -14,8 +14,9 @@ from qnav.learn.td import Moment, TemporalLearner, learn_from
 from qnav.learn.training import Trained, Training
 from qnav.task.body import Body, OpenBody
 from qnav.task.geometry import CLEAR, distance_to_contact
+from qnav.task.pose import Pose
 from qnav.task.rules import RUNNING
-from qnav.task.scenario import Pose, scenario_for
+from qnav.task.scenario import scenario_for
 from qnav.task.state import Floats, Ints
 from qnav.task.task import Task
 

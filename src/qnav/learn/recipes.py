@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice
+from qnav.errors import QnavError, check_choice, whole_number
 from qnav.task.robot import Conditions
 from qnav.task.rules import Reward
 from qnav.task.state import Floats, Ints
@@ -169,8 +169,8 @@ def make_recipe(
 ) -> Recipe:
     check_choice("recipe", name, get_args(RecipeName))
     check_choice("algorithm", algorithm, get_args(Algorithm))
-    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
-        raise QnavError(f"Episodes must be from 1 to {MAX_EPISODES:,}, not {episodes:,}.")
+    if episodes is not None:
+        episodes = whole_number("Episodes", episodes, 1, MAX_EPISODES)
     if not 0 < effort <= MAX_EFFORT:
         raise QnavError(f"Effort must be above 0 and at most {MAX_EFFORT:g}, not {effort:g}.")
     if effort != 1 and name != "best":
@@ -189,18 +189,19 @@ def make_recipe(
         anywhere=0.5,
         conditions={"exact": 0.1, "nominal": 0.45, "rough": 0.45},
     )
-    return Recipe(name, True, True, temporal, Refinement(effort=effort) if name == "best" else None)
+    return Recipe(name, True, True, temporal, Refinement(effort=float(effort)) if name == "best" else None)
 
 
 def make_body_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> Recipe:
     """For a slow body, on which `plain` from zeros would take days: by default it only goes on from there."""
     if recipe.refinement:
         raise QnavError(
-            "The recipe 'best' needs 700 million actions, which only the built-in simulator can play. "
+            "The recipe 'best' needs far more actions than any but the built-in simulator can play. "
             "Use 'plain' here, or train with 'best' there and evaluate here."
         )
     if from_zeros or recipe.name == "classic":
         return recipe
     algorithm = recipe.temporal.algorithm
-    gently = Temporal(algorithm, episodes or 200, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
+    length = recipe.temporal.episodes if episodes else 200
+    gently = Temporal(algorithm, length, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
     return replace(recipe, temporal=gently, head_start=make_recipe("plain", algorithm).temporal)

@@ -46,7 +46,7 @@ class Link:
     ) -> None:
         self._greeting_s = greeting_s
         self.clock: Clock = clock or WallClock()
-        self.port, self.restarts = port, 0
+        self.port = port
         self._line = Line(port, baud, self.clock)
         self._sequence = (
             int(1000 * self.clock.now()) % 256
@@ -74,7 +74,6 @@ class Link:
                 f"version {messages.VERSION}. Connect it by USB and run `qnav flash`."
             )
         if greeting.token != self._token:
-            self.restarts += bool(self._token)
             self._token, self._deadline, self._chip_read_at = greeting.token, greeting.now, -math.inf
         self._note_time(greeting.now)
         self._greet_first = False

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from qnav.task.body import TrialStoppedError
+from qnav.window import QUIT_KEYS
 
 KEYS_HELP = "Any key halts the robot, G lets it go on, and Q ends the run."
 _PAUSED_POLL_S = 0.01
@@ -19,17 +20,19 @@ class Attendant:
     redraw: Callable[[], None] = lambda: None
     paused: bool = False
     notice: str | None = None  # why the robot is waiting
+    notices: int = 0  # how often it has had to
 
     def say(self, notice: str | None) -> None:
         """Only when it changes."""
         if notice != self.notice:
             self.tell(notice or "Going on.")
+            self.notices += notice is not None
         self.notice = notice
 
     def attend(self) -> None:
         """Call this often. It raises once the run is to end."""
         for key in [key.lower() for keyboard in self.keyboards for key in keyboard()]:
-            if key in ("q", "escape"):
+            if key in QUIT_KEYS:
                 self.stop.set()
             self.paused = key != "g"
         if self.stop.is_set():

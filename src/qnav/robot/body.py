@@ -4,17 +4,19 @@ import math
 from contextlib import suppress
 
 from qnav.errors import BodyError
+from qnav.robot.eye import near
 from qnav.robot.gait import Gait, Motion, is_blocked
 from qnav.robot.homing import Homing
 from qnav.robot.pilot import Pilot
 from qnav.task.body import Observation, TrialVoidError, goal_readings
+from qnav.task.pose import Pose
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
-from qnav.task.scenario import Pose, Scenario
+from qnav.task.scenario import Scenario
 from qnav.task.state import Readings
 
 _WARM_UP = LEFT, RIGHT, LEFT, RIGHT
 _WARM_UP_ROOM_M, _NUDGE_M, _ASKEW_DEGREES = 0.005, 0.018, 20
-_BY_HAND_M = 0.05
+_BY_HAND_M, _BY_HAND_DEGREES = 0.05, 20
 
 
 class PhysicalBody:
@@ -25,7 +27,7 @@ class PhysicalBody:
         self.target: Pose | None = None  # the start that it is making for
         self.trail: list[Observation] = []  # of the trial under way
         self.action: int | None = None  # the one being carried out
-        self.actions, self.action_seconds = 0, 0.0
+        self.actions, self.action_seconds = 0, 0.0  # of those that did not have to wait
 
     def reset(self, scenario: Scenario) -> Observation:
         self.target, self.trail, self.action = scenario.start, [], None
@@ -39,7 +41,7 @@ class PhysicalBody:
         return self._observe()
 
     def step(self, action: int) -> Observation:
-        pilot, began = self._pilot, self._pilot.clock.now()
+        pilot, began, notices = self._pilot, self._pilot.clock.now(), self._pilot.attendant.notices
         self.action = action
         while True:
             pilot.ready()
@@ -50,14 +52,14 @@ class PhysicalBody:
             # A move that was cut short counts, unless it had hardly begun.
             if seen or not is_blocked(Motion.between(before, pilot.pose), command):
                 break
-        self.actions += 1
-        self.action_seconds += pilot.clock.now() - began
+        if pilot.attendant.notices == notices:
+            self.actions += 1
+            self.action_seconds += pilot.clock.now() - began
         touched, blocked = self._floor.touches(before[:2], pilot.pose[:2]), is_blocked(seen, command)
         observation = self._observe(collided=touched or blocked)
         if blocked and not touched:
-            if command.meant.metres:
-                self._floor.note_bump(pilot.pose, backwards=action == BACK)
-            pilot.prove_motors(*self._gait.turns())  # dead motors are no fault of the table's
+            with suppress(TrialVoidError):  # the collision stands, even if someone now frees the robot
+                pilot.note_blocked(command, self._gait.turns())  # dead motors are no fault of the table's
         elif seen and not touched:
             self._gait.follow(action, seen)
         return observation
@@ -116,8 +118,10 @@ class PhysicalBody:
             f"{math.degrees(start.heading):+.0f} degrees from +x."
         )
         self._pilot.wait_for_person(request)
-        while (miss := math.dist(self._pilot.pose[:2], start[:2])) > _BY_HAND_M:
-            self._pilot.wait_for_person(f"It is {100 * miss:.0f} cm from there. {request}")
+        while not near(start, pose := self._pilot.pose, _BY_HAND_M, math.radians(_BY_HAND_DEGREES)):
+            metres, radians = math.dist(pose[:2], start[:2]), abs(Motion.between(start, pose).radians)
+            miss = f"It is {100 * metres:.0f} cm from there, and {math.degrees(radians):.0f} degrees off."
+            self._pilot.wait_for_person(f"{miss} {request}")
 
     def _observe(self, collided: bool = False, stopped: bool = False) -> Observation:
         pose = self._pilot.pose

@@ -4,7 +4,7 @@ import math
 
 from qnav.link.clock import Clock
 from qnav.robot.gait import Motion
-from qnav.task.scenario import Pose
+from qnav.task.pose import Pose
 from qnav.vision.camera import Camera, CameraError, Frame
 from qnav.vision.rig import Rig
 from qnav.vision.tracker import Tracker
@@ -39,9 +39,8 @@ class Eye:
         if sighting.problem and sighting.problem.kind.is_set_up:
             raise CameraError(sighting.problem.words)
         self._missed = sighting.problem.words if sighting.problem else None
-        if not sighting.pose:
+        if not (pose := sighting.pose):
             return
-        pose = Pose(*sighting.pose)
         unbroken = frame.time - self.seen_at < 3 * STALE_S
         if not (unbroken and self._rest and near(self._rest[1], pose, _STILL_M, _STILL_RAD)):
             self._rest = frame.time, pose

@@ -9,8 +9,8 @@ import shapely
 from qnav.task.arena import Arena
 from qnav.task.faces import face_grid
 from qnav.task.geometry import ranges, rays_of
+from qnav.task.pose import Pose
 from qnav.task.robot import Robot
-from qnav.task.scenario import Pose
 from qnav.task.space import wall_shapes
 from qnav.task.state import MAX_RANGE, Floats
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from qnav.errors import BodyError
 from qnav.link.messages import MAX_DUTY, MAX_MOVE_MS
+from qnav.task.pose import Pose
 from qnav.task.robot import Motors, Pulse, Robot, Wheel
 from qnav.task.rules import ACTIONS, LEFT, RIGHT
-from qnav.task.scenario import Pose
 
 _WHEEL_SIGNS = (1, 1), (-1, -1), (-1, 1), (1, -1)  # in the order of ACTIONS
 

@@ -7,8 +7,8 @@ from qnav.robot.floor import Point
 from qnav.robot.gait import Gait, is_blocked
 from qnav.robot.pilot import PATIENCE_S, Pilot
 from qnav.robot.route import Router
+from qnav.task.pose import Pose
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
-from qnav.task.scenario import Pose
 
 START_M, START_RAD = 0.01, 0.08  # how near to a seeded start is near enough
 
@@ -89,6 +89,4 @@ class Homing:
     def _move(self, action: int, share: float) -> None:
         command = self._gait.command(action, share)
         if is_blocked(self._pilot.move(command), command) and command.track:
-            if command.meant.metres:
-                self._floor.note_bump(self._pilot.pose, backwards=action == BACK)
-            self._pilot.prove_motors(*self._gait.turns())
+            self._pilot.note_blocked(command, self._gait.turns())

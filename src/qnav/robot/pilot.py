@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from qnav.errors import BodyError
 from qnav.link.line import LinkError
@@ -14,7 +14,7 @@ from qnav.robot.floor import Floor, Ranges
 from qnav.robot.gait import Command, Motion, dead_wheel, is_blocked
 from qnav.robot.rover import Echoes, Rover
 from qnav.task.body import TrialVoidError
-from qnav.task.scenario import Pose
+from qnav.task.pose import Pose
 
 PATIENCE_S = 300.0  # with a lost pose or link, before the run ends
 HANDS_OFF_S = 2.0  # at rest after any trouble, before it moves again
@@ -87,8 +87,10 @@ class Pilot:
         self._take_in(echoes)
         return seen if echoes else None
 
-    def prove_motors(self, *turns: Command) -> None:
-        """After a move that got nowhere: raise unless it is only blocked, and can still make one of these."""
+    def note_blocked(self, command: Command, turns: Sequence[Command]) -> None:
+        """After a move that got nowhere. It raises unless the motors can still make one of these turns."""
+        if command.meant.metres:
+            self.floor.note_bump(self.pose, backwards=command.meant.metres < 0)
         for turn in turns:
             self.ready()
             if not is_blocked(self.move(turn), turn):

@@ -18,18 +18,20 @@ def profile_to_start_from(robot: str | None) -> Path:
 
 
 def place_to_save(source: Path, out: Path | None) -> Path:
-    """A user's own profile is updated where it is. A shipped one is copied."""
-    return out or (DEFAULT_PROFILE if source in shipped("robot").values() else source)
+    """A user's own profile is updated where it is, and a shipped one copied. A bad place is refused now."""
+    target = out or (DEFAULT_PROFILE if any(map(source.samefile, shipped("robot").values())) else source)
+    Results(target.parent).made()
+    return target
 
 
-def save_profile(source: Path, changes: dict[str, Any], target: Path) -> Path | None:
-    """A change of None removes its key. Returns the folder where a file that was in the way now is."""
+def save_profile(source: Path, changes: dict[str, Any], target: Path) -> None:
+    """A change of None removes its key. Give it a path from `Results`, which makes the write atomic."""
     document = tomlkit.parse(read_text(source))
     for key, value in changes.items():
         if value is None:
             document.pop(key, None)
+        elif isinstance(section := document.get(key), dict) and key != "motors":
+            section.update(value)  # key by key, so that its comments stay
         else:
             document[key] = value
-    with Results(target.parent) as results:
-        results.path(target.name).write_text(tomlkit.dumps(document), encoding="utf-8")
-    return results.set_aside
+    target.write_text(tomlkit.dumps(document), encoding="utf-8")

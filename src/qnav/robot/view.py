@@ -13,8 +13,8 @@ from qnav.robot.attendant import KEYS_HELP
 from qnav.robot.body import PhysicalBody
 from qnav.robot.floor import ahead
 from qnav.robot.pilot import Pilot
+from qnav.task.pose import Pose
 from qnav.task.rules import ACTIONS
-from qnav.task.scenario import Pose
 from qnav.task.state import Readings
 from qnav.vision.arrays import Picture
 from qnav.vision.overlay import Colour, draw_arena, draw_path

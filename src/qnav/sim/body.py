@@ -3,8 +3,9 @@
 from qnav.jit import direct, rule
 from qnav.sim.world import World, build_world, move, observe
 from qnav.task.body import Observation
+from qnav.task.pose import Pose
 from qnav.task.rules import NO_ACTION
-from qnav.task.scenario import Pose, Scenario, scenario_for
+from qnav.task.scenario import Scenario, scenario_for
 from qnav.task.task import Task
 
 

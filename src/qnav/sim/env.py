@@ -13,9 +13,10 @@ from qnav.errors import QnavError
 from qnav.sim.body import BuiltinBody
 from qnav.task.arena import Arena
 from qnav.task.body import Observation
+from qnav.task.pose import Pose
 from qnav.task.robot import Conditions, Robot
 from qnav.task.rules import ACTIONS, OUTCOMES, RUNNING, TIMEOUT, Reward, ending, is_terminal, reward_for
-from qnav.task.scenario import Pose, Start, scenario_for
+from qnav.task.scenario import Start, scenario_for
 from qnav.task.state import MAX_RANGE, Floats
 from qnav.task.task import Task
 
@@ -88,4 +89,4 @@ class NavigateEnv(gymnasium.Env[Floats, int]):
             return None
         from qnav.task.drawing import snapshot
 
-        return snapshot(self.task, self._route)
+        return snapshot(self.task.arena, self.task.radius, self._route)

@@ -8,8 +8,9 @@ from qnav.task.body import Observation, commanded_move, sensed
 from qnav.task.faces import FaceGrid, face_grid
 from qnav.task.geometry import CLEAR, Rays, distance_to_contact, ranges, rays_of
 from qnav.task.metrics import NEAR_MISS
+from qnav.task.pose import Pose
 from qnav.task.rules import is_turn
-from qnav.task.scenario import Pose, Scenario
+from qnav.task.scenario import Scenario
 from qnav.task.state import MAX_RANGE
 from qnav.task.streams import LARGEST_NORMAL
 from qnav.task.task import Task

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qnav.shipped import locate
 from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres
@@ -15,6 +15,12 @@ MAX_STEPS = 20_000
 Coordinate = Annotated[Number, metres(MAX_SIDE_M)]
 Length = Annotated[Positive, metres(MAX_SIDE_M)]
 Extent = Annotated[NonNegative, metres(MAX_SIDE_M)]
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it is a number of actions, such as 250")
+    return value
 
 
 class Box(Record):
@@ -44,7 +50,7 @@ class Arena(Record):
     start: Box
     goal: Goal
     wall_height: Annotated[Positive, metres(3.0)] = 0.10
-    max_steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None
+    max_steps: Annotated[int, Field(ge=1, le=MAX_STEPS), BeforeValidator(_not_a_flag)] | None = None
 
     @property
     def rim(self) -> Box:

@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 
 from qnav.jit import rule
 from qnav.task.angles import bearing, wrap
+from qnav.task.pose import Pose
 from qnav.task.rules import FORWARD, LEFT, is_turn
-from qnav.task.scenario import Pose, Scenario, move_errors, noisy_ranges
+from qnav.task.scenario import Scenario, move_errors, noisy_ranges
 from qnav.task.state import Readings
 
 

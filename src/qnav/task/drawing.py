@@ -12,8 +12,7 @@ from matplotlib.patches import Circle, Rectangle
 from numpy.typing import NDArray
 
 from qnav.task.arena import Arena, Box
-from qnav.task.scenario import Pose
-from qnav.task.task import Task
+from qnav.task.pose import Pose
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, ORANGE, RED, PURPLE = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7"
@@ -38,15 +37,18 @@ def arena_figure(arena: Arena, inches: float = 5.5) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def snapshot(task: Task, route: Sequence[Pose]) -> NDArray[np.uint8]:
+def draw_robot(axes: Axes, radius: float, pose: Pose) -> None:
+    x, y, heading = pose
+    axes.add_patch(Circle((x, y), radius, color=BLUE, alpha=0.5, zorder=4))
+    axes.plot((x, x + radius * math.cos(heading)), (y, y + radius * math.sin(heading)), color=INK, zorder=5)
+
+
+def snapshot(arena: Arena, radius: float, route: Sequence[Pose]) -> NDArray[np.uint8]:
     """An RGB picture of the robot at the end of its route so far."""
-    figure, axes = arena_figure(task.arena)
+    figure, axes = arena_figure(arena)
     if route:
-        x, y, heading = route[-1]
         axes.plot(*np.array(route).T[:2], color=BLUE)
-        axes.add_patch(Circle((x, y), task.radius, color=BLUE, alpha=0.5, zorder=4))
-        nose = x + task.radius * math.cos(heading), y + task.radius * math.sin(heading)
-        axes.plot((x, nose[0]), (y, nose[1]), color=INK, zorder=5)
+        draw_robot(axes, radius, route[-1])
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.array(canvas.buffer_rgba())[:, :, :3]  # type: ignore[no-untyped-call]

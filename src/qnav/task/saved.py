@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
-from pydantic import ConfigDict, StrictBool, field_validator
+from pydantic import ConfigDict, field_validator
 
 from qnav.errors import QnavError
 from qnav.files import Results, json_text
@@ -32,7 +32,6 @@ class Companion(Record):
     model_config = ConfigDict(extra="allow")
 
     format: int
-    keep_turning: StrictBool
     sha256: str
 
     @field_validator("format")
@@ -43,7 +42,7 @@ class Companion(Record):
         return number
 
     def check_belongs_to(self, data: bytes, path: Path) -> None:
-        if self.sha256.lower() != hashlib.sha256(data).hexdigest():
+        if self.sha256.lower() != sha256_of(data):
             raise QnavError(
                 f"{path.with_suffix('.json')} does not belong to {path.name}: its sha256 does not match. "
                 "Use the two files that were saved together."
@@ -54,6 +53,7 @@ class Saved(ABC):
     """A table or a network."""
 
     origin: dict[str, Any]  # arena, robot, settings, seed, steps and so on
+    file_sha256: str | None  # of the .npy that it was read from
 
     @property
     def arena(self) -> Arena | None:
@@ -77,18 +77,20 @@ class Saved(ABC):
         """Write `stem`.npy and `stem`.json."""
 
     def _write_pair(self, results: Results, stem: str, array: NDArray[Any], reading: dict[str, Any]) -> None:
-        buffer = io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
-        companion = {
-            "format": FORMAT,
-            **reading,
-            "sha256": hashlib.sha256(buffer.getvalue()).hexdigest(),
-            **dict.fromkeys(("arena", "robot", "settings", "seed", "steps", "seconds")),
-            "versions": versions(),
-            **self.origin,
-        }
-        results.path(f"{stem}.npy").write_bytes(buffer.getvalue())
-        results.path(f"{stem}.json").write_text(json_text(companion), encoding="utf-8")
+        unknown = dict.fromkeys(("arena", "robot", "settings", "seed", "steps", "seconds"))
+        write_pair(results, stem, array, {**reading, **unknown, "versions": versions(), **self.origin})
+
+
+def write_pair(results: Results, stem: str, array: NDArray[Any], description: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    companion = {"format": FORMAT, "sha256": sha256_of(buffer.getvalue()), **description}
+    results.path(f"{stem}.npy").write_bytes(buffer.getvalue())
+    results.path(f"{stem}.json").write_text(json_text(companion), encoding="utf-8")
+
+
+def sha256_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def versions() -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from qnav.jit import rule
+from qnav.task.pose import Pose
 from qnav.task.robot import Noise
 from qnav.task.state import MAX_RANGE, Floats, Ints
 from qnav.task.streams import Purpose, draw, normals, root_key, uniform
@@ -17,12 +18,6 @@ EVAL_SEEDS = (0, 1, 2, 3, 4)
 # Positions in an episode's stream: a few for the scenario, then one of each kind for each step.
 _SCENARIO_DRAWS = 8
 _MOVE, _RANGES, _CHOICE = range(3)
-
-
-class Pose(NamedTuple):
-    x: float
-    y: float
-    heading: float
 
 
 class Scenario(NamedTuple):

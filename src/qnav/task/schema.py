@@ -108,9 +108,9 @@ class Record(BaseModel):
         return list(record.model_fields)
 
 
-def small_file(path: Path) -> Path:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise QnavError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Is it the right file?")
+def small_file(path: Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
+    if path.stat().st_size > most_bytes:
+        raise QnavError(f"{path} is over the limit of {most_bytes // 10**6} MB. Is it the right file?")
     return path
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import StrictBool, field_validator
 
 from qnav.errors import QnavError
 from qnav.files import Results
 from qnav.shipped import locate
 from qnav.task.rules import ACTIONS
-from qnav.task.saved import Companion, Saved, is_network, parse_array, read_json
+from qnav.task.saved import Companion, Saved, is_network, parse_array, read_json, sha256_of
 from qnav.task.schema import small_file
 from qnav.task.state import STATES, Bins, Floats, Readings
 
@@ -22,6 +22,7 @@ Kind = Literal["q", "preferences"]
 
 
 class _Companion(Companion):
+    keep_turning: StrictBool
     bins: Bins
     values: Kind
 
@@ -40,6 +41,7 @@ class Table(Saved):
     keep_turning: bool = False
     kind: Kind = "q"
     origin: dict[str, Any] = field(default_factory=dict)
+    file_sha256: str | None = None
 
     @classmethod
     def load(cls, name_or_path: str | Path, bins: Literal["classic"] | None = None) -> Self:
@@ -61,7 +63,7 @@ class Table(Saved):
         _check_finite(values, path)
         if not companion_path.is_file():
             if bins:
-                return cls(values)
+                return cls(values, file_sha256=sha256_of(data))
             raise QnavError(
                 f"{path} has no {companion_path.name} beside it to give its bin edges. Put it back or, "
                 'if the table uses the classic edges, add --bins classic (in Python, bins="classic").'
@@ -70,9 +72,8 @@ class Table(Saved):
         companion.check_belongs_to(data, path)
         if bins and (companion.keep_turning or not np.allclose(companion.bins.edges(), Bins().edges())):
             raise QnavError(f"{path} is not a classic table, as its .json shows. Leave out --bins classic.")
-        return cls(
-            values, companion.bins, companion.keep_turning, companion.values, companion.model_extra or {}
-        )
+        origin = companion.model_extra or {}
+        return cls(values, companion.bins, companion.keep_turning, companion.values, origin, sha256_of(data))
 
     def write(self, results: Results, stem: str) -> None:
         _check_finite(self.values, "The table")

@@ -1,5 +1,6 @@
 """Where the markers go: one on the robot's back, and one outside each corner of the arena."""
 
+import hashlib
 from typing import Annotated, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ class Layout(Record):
 
     arena: Name
     arena_size: tuple[Length, Length]
+    walls_digest: str | None = None  # tells a corrected copy of an arena from the original
     marker_size: _MarkerSize
     corner_offset: Annotated[Number, Field(ge=-0.5), metres(1.0)]  # out from the rim, in x and in y
     corner_height: _Height
@@ -54,6 +56,7 @@ class Layout(Record):
         usual = cls(
             arena=arena.name,
             arena_size=arena.size,
+            walls_digest=_walls_digest(arena),
             marker_size=MARKER_SIZE,
             corner_offset=CORNER_OFFSET,
             corner_height=arena.wall_height,
@@ -65,9 +68,17 @@ class Layout(Record):
         following = {"corner_offset": max(CORNER_OFFSET, size), "robot_marker_size": size}
         return layout.model_copy(update=following | chosen)
 
+    def has_walls_of(self, arena: Arena) -> bool:
+        return self.walls_digest in (None, _walls_digest(arena))
+
     @property
     def corner_centres(self) -> Floats:
         """The (x, y, z) of markers 1 to 4."""
         x, y = np.array(self.arena_size) / 2 + self.corner_offset
         z = self.corner_height
         return np.array([(-x, -y, z), (x, -y, z), (x, y, z), (-x, y, z)])
+
+
+def _walls_digest(arena: Arena) -> str:
+    millimetres = sorted([round(1_000 * side) for side in wall.bounds] for wall in arena.walls)
+    return hashlib.sha256(repr(millimetres).encode()).hexdigest()[:12]

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import cv2
 
 from qnav.vision.arrays import Picture, shrunk
-from qnav.window import NoWindowError, Window
+from qnav.window import QUIT_KEYS, NoWindowError, Window
 
 _WIDTH_PX = 960
 
@@ -32,7 +32,7 @@ class Preview(Window):
         self.redraw()
 
     def dismissed(self) -> bool:
-        return bool({"q", "escape"} & set(self.keys())) or self.closed
+        return bool(QUIT_KEYS & set(self.keys())) or self.closed
 
 
 def open_preview(stack: ExitStack, title: str, say: Callable[[str], None]) -> Preview | None:

@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +10,8 @@ import cv2
 import numpy as np
 
 from qnav.errors import QnavError
+from qnav.files import user_path
+from qnav.threads import in_order
 from qnav.vision.arrays import Picture
 from qnav.vision.camera import silence_opencv
 
@@ -19,7 +19,7 @@ OVERLAY_SUFFIX = ".overlay.png"  # qnav's own drawings, which are no frames
 MAX_PICTURE_BYTES = 200_000_000
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _USUAL_FPS = 30.0
-_READ_AHEAD = 3
+_READERS = 3
 
 
 class Shot(NamedTuple):
@@ -31,7 +31,7 @@ class Shot(NamedTuple):
 class Recording:
     def __init__(self, source: str | Path) -> None:
         silence_opencv()
-        self.path = Path(source).expanduser()
+        self.path = user_path(source)
         if not self.path.exists():
             raise QnavError(
                 f"'{source}' does not exist. Give a camera's number, a video, a picture or a folder."
@@ -39,10 +39,12 @@ class Recording:
         self._files = _pictures_in(self.path) if self.path.is_dir() else []
         if self.path.is_file() and self.path.suffix.lower() in _SUFFIXES:
             self._files = [self.path]
-        self.count = len(self._files)  # for a video, what its header claims; 0 if it does not say
+        self.count = len(self._files)  # for a video, what its header claims
         if not self._files:
             video = self._open_video()
             self.count = max(0, int(video.get(cv2.CAP_PROP_FRAME_COUNT)))
+            if not self.count:  # a raw stream has no header
+                self.count = sum(iter(video.grab, False))
             video.release()
 
     @property
@@ -66,13 +68,7 @@ class Recording:
             return Shot(file.name, read_picture(file, colour), index / _USUAL_FPS)
 
         # Decoding takes longer than tracking, so it runs ahead on other cores.
-        with ThreadPoolExecutor(_READ_AHEAD) as pool:
-            ahead: deque[Future[Shot]] = deque()
-            for index in range(0, self.count, stride):
-                ahead.append(pool.submit(read, index))
-                if len(ahead) > _READ_AHEAD:
-                    yield ahead.popleft().result()
-            yield from (future.result() for future in ahead)
+        return in_order(read, range(0, self.count, stride), _READERS)
 
     def _video_shots(self, stride: int) -> Iterator[Shot]:
         video, index = self._open_video(), 0

@@ -3,13 +3,7 @@
 import enum
 from typing import NamedTuple
 
-
-class RobotPose(NamedTuple):
-    """Metres from the arena's centre, and radians anticlockwise from +x."""
-
-    x: float
-    y: float
-    heading: float
+from qnav.task.pose import Pose
 
 
 class Miss(enum.StrEnum):
@@ -38,5 +32,5 @@ class Sighting(NamedTuple):
     """It has either a pose or a problem."""
 
     time: float  # the picture's
-    pose: RobotPose | None = None
+    pose: Pose | None = None
     problem: Problem | None = None

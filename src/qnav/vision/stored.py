@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from qnav.errors import QnavError
-from qnav.files import json_text
+from qnav.files import json_text, user_path
 from qnav.task.schema import Record, read_text
 
 
@@ -14,7 +14,7 @@ class Stored(Record):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        path, remedy = Path(path).expanduser(), f"`{cls.made_by}` makes the file that is needed."
+        path, remedy = user_path(path), f"`{cls.made_by}` makes the file that is needed."
         if not path.is_file():
             raise QnavError(f"'{path}' {'is a folder' if path.is_dir() else 'does not exist'}. {remedy}")
         try:

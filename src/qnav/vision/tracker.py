@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnav.task.pose import Pose
 from qnav.vision.anchor import Anchor
 from qnav.vision.arrays import Floats, Picture
 from qnav.vision.edges import side_length
 from qnav.vision.layout import ROBOT_ID
 from qnav.vision.markers import find_sized
 from qnav.vision.rig import Rig
-from qnav.vision.sighting import Miss, Problem, RobotPose, Sighting
+from qnav.vision.sighting import Miss, Problem, Sighting
 
 SWEEP_EVERY = 30  # pictures between whole searches, which find a second marker outside the window
 _TWIN_DOUBT_S = 2.0
@@ -72,7 +73,7 @@ class Tracker:
             return Sighting(time, problem=found)
         return Sighting(time, pose=found)
 
-    def _look(self, picture: Picture, time: float) -> RobotPose | Problem:
+    def _look(self, picture: Picture, time: float) -> Pose | Problem:
         if words := self.rig.lens.size_problem(picture):
             return Problem(Miss.WRONG_RESOLUTION, words)
         if problem := self._anchor.hold(picture):
@@ -122,7 +123,7 @@ class Tracker:
         velocity = (centre - last.centre) / (time - last.time) if last and time > last.time else 0j
         self._trace = _Trace(time, centre, velocity, side)
 
-    def _pose(self, outline: Floats) -> RobotPose | Problem:
+    def _pose(self, outline: Floats) -> Pose | Problem:
         layout = self.rig.layout
         corners = self.rig.locate(outline, layout.robot_marker_height) @ _AS_COMPLEX
         centre = corners.sum() / 4
@@ -137,7 +138,7 @@ class Tracker:
                 f"{layout.robot_marker_height:g} m. Put the robot down, or give `qnav calibrate arena` "
                 "the true --robot-marker-size and --robot-marker-height.",
             )
-        return RobotPose(float(centre.real), float(centre.imag), cmath.phase(fit))
+        return Pose(float(centre.real), float(centre.imag), cmath.phase(fit))
 
 
 def _find(picture: Picture, side_px: float, thorough: bool) -> list[Floats]:

@@ -9,7 +9,8 @@ from typing import Any, Self
 from qnav.errors import BodyError
 from qnav.task.angles import wrap
 from qnav.task.body import Observation, commanded_move, sensed
-from qnav.task.scenario import Pose, Scenario
+from qnav.task.pose import Pose
+from qnav.task.scenario import Scenario
 from qnav.task.task import Task
 from qnav.webots.chassis import Chassis
 from qnav.webots.link import Link
