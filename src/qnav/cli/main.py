@@ -12,6 +12,7 @@ from qnav.cli.classic import classic
 from qnav.cli.compare import compare
 from qnav.cli.deploy import deploy
 from qnav.cli.doctor import doctor
+from qnav.cli.draw import draw
 from qnav.cli.evaluate import evaluate
 from qnav.cli.hardware import check, drive, emulate, flash
 from qnav.cli.motors import motors
@@ -27,6 +28,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+app.command()(draw)
 app.command()(train)
 app.command()(evaluate)
 app.command()(compare)
