@@ -146,3 +146,21 @@ def test_walls_touch_or_leave_the_promised_gap(arena, least):
     walls = [shapely.box(*wall.bounds) for wall in arena.walls]
     gaps = [a.distance(b) for a, b in (*itertools.combinations(walls, 2), *itertools.product(walls, sides))]
     assert min(gap for gap in gaps if gap > 1e-9) >= least - 1e-9
+
+
+@pytest.mark.parametrize(
+    ("line", "slip"),
+    [
+        ("name = \u201crover\u201d", "straight quotes"),
+        ("head.offset = \u22120.01", "plain hyphen"),
+        ("radius =\u00a00.09", "non-breaking space"),
+        ("wiring.swapped = True", "small letters"),
+        ("radius = 9 cm", "leave out the unit"),
+        ("radius = .09", "a digit on each side"),
+        ("radius = 0,09", "decimals with a point"),
+    ],
+)
+def test_a_slip_of_typing_is_named(tmp_path, line, slip):
+    (tmp_path / "robot.toml").write_text(f"step = 0.05\n{line}\nturn = 0.7\n", encoding="utf-8")
+    with pytest.raises(QnavError, match=slip):
+        load_robot(tmp_path / "robot.toml")

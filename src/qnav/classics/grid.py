@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qnav.classics.model import Model, fewest_links
 from qnav.classics.settings import MAX_GAMMA, MAX_REWARD
@@ -31,7 +31,8 @@ class Grid(Record):
     name: Name
     map: tuple[str, ...]
     gamma: Annotated[Number, Field(ge=0, le=MAX_GAMMA)] = 0.99
-    blocked: Literal["stay", "absent"] = "stay"  # what becomes of a move into a wall or off the map
+    # What becomes of a move into a wall or off the map.
+    blocked: Annotated[Literal["stay", "absent"], BeforeValidator(lambda it: str(it).lower())] = "stay"
     step: Pay = -1.0
     cells: dict[str, Pay] = Field(default_factory=dict)  # by symbol, what entering pays in place of `step`
     moves: dict[str, dict[str, Pay]] = Field(default_factory=dict)  # by cell and action, in place of both

@@ -6,7 +6,8 @@ from typing import Any
 
 from qnav.errors import QnavError
 from qnav.files import Results
-from qnav.task.saved import read_json, versions, write_pair
+from qnav.task.saved import versions, write_pair
+from qnav.task.schema import read_json
 from qnav.task.state import Floats
 
 

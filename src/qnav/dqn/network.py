@@ -13,8 +13,8 @@ from qnav.errors import QnavError
 from qnav.files import Results
 from qnav.shipped import locate
 from qnav.task.rules import ACTIONS
-from qnav.task.saved import NETWORK, Companion, Saved, is_network, parse_array, read_json
-from qnav.task.schema import small_file
+from qnav.task.saved import NETWORK, Companion, Saved, is_network, parse_array
+from qnav.task.schema import read_json, small_file
 from qnav.task.state import Floats, Ints, Readings
 
 Layer = tuple[NDArray[np.float32], NDArray[np.float32]]  # weights, inputs by outputs, and biases

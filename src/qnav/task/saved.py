@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import math
 from abc import ABC, abstractmethod
 from importlib.metadata import version
@@ -19,7 +18,7 @@ from qnav.errors import QnavError
 from qnav.files import Results, json_text
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
-from qnav.task.schema import Record, read_text
+from qnav.task.schema import Record, read_json
 from qnav.task.task import Task
 
 FORMAT = 1
@@ -98,14 +97,6 @@ def versions() -> dict[str, str]:
         "python": python_version(),
         **{name: version(name) for name in ("qnav", "numpy", "numba", "shapely")},
     }
-
-
-def read_json(path: Path) -> Any:
-    text = read_text(path)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise QnavError(f"{path} is not valid JSON ({error}). Restore it, or train again.") from None
 
 
 def is_network(path: Path) -> bool:

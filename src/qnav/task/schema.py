@@ -1,6 +1,7 @@
 """Reads the files that users write into checked records, and words what is wrong with them."""
 
 import difflib
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -14,6 +15,16 @@ from qnav.errors import QnavError
 MAX_FILE_BYTES = 5_000_000
 _MAX_PROBLEMS_SHOWN = 4
 _DECIMAL_COMMA = "write decimals with a point, as in 0.5"
+_SLIPS = (
+    ("[\u2018\u2019\u201c\u201d]", 'use straight quotes, as in "hall"'),
+    ("[\u2013\u2014\u2212]", "type the minus sign as a plain hyphen"),
+    ("[\u00a0\u202f]", "it has a non-breaking space; type the spaces again"),
+    ("^```", "remove this line, which only marks code on a web page"),
+    (r"\b(True|False|TRUE|FALSE)\b", "write true and false in small letters"),
+    (r"\d ?([cm]?m|deg|rad)\b|\d ?[°%]", "leave out the unit; lengths are in metres, and angles in radians"),
+    (r"(?<!\d)\.\d|\d\.(?!\d)", "write a digit on each side of the point, as in 0.5"),
+    (r"\d,\d", _DECIMAL_COMMA),
+)
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -62,7 +73,7 @@ class Record(BaseModel):
                 problems = [problem for problem in problems if problem["type"] != "missing"]
             lines = [cls._describe(problem) for problem in problems[:_MAX_PROBLEMS_SHOWN]]
             if len(problems) > len(lines):
-                lines.append(f"and {len(problems) - len(lines)} more")
+                lines.append(f"and {len(problems) - len(lines)} more.")
             raise QnavError(f"{source}: " + "\n  ".join(lines)) from None
 
     @classmethod
@@ -91,8 +102,10 @@ class Record(BaseModel):
                 return f"unknown key '{where}'. The keys there are: {', '.join(keys)}."
             case "missing":
                 return f"'{where}' is missing. Add it."
-            case "too_long" if problem["ctx"]["max_length"] == 2:
-                return f"'{where}' takes two numbers, not {problem['input']}; {_DECIMAL_COMMA}."
+            case "too_long" if count := {2: "two", 3: "three"}.get(problem["ctx"]["max_length"]):
+                return f"'{where}' takes {count} numbers, not {problem['input']!r:.100}; {_DECIMAL_COMMA}."
+            case "int_type":
+                return f"'{where}' must be a whole number without a point, not {problem['input']!r:.40}."
             case "float_type" if isinstance(problem["input"], str):
                 return f"'{where}' must be a number without quotes or a unit, not {problem['input']!r:.40}."
         message = problem["msg"].removeprefix("Value error, ")
@@ -121,9 +134,18 @@ def read_text(path: Path) -> str:
         raise QnavError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
 
-def _quote_line(text: str, toml_error: str) -> str:
-    number = re.search(r"at line (\d+)", toml_error)
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise QnavError(f"{path} is not valid JSON: {error}.{_quote_line(text, str(error))}") from None
+
+
+def _quote_line(text: str, error: str) -> str:
+    """The line that a parser complains of, with the likely slip."""
+    number = re.search(r"line (\d+)", error)
     lines = text.rstrip().split("\n")
-    line = lines[min(int(number[1]), len(lines)) - 1 if number else -1].strip()[:100]
-    hint = _DECIMAL_COMMA if re.search(r"\d,\d", line) else "correct that line"
-    return f"\n  {line!r}: {hint}."
+    line = lines[min(int(number[1]), len(lines)) - 1 if number else -1].strip(" \t")[:100]
+    hint = next((hint for pattern, hint in _SLIPS if re.search(pattern, line)), "correct that line")
+    return f"\n  {line!r}: {hint}." if line else ""

@@ -11,8 +11,8 @@ from qnav.errors import QnavError
 from qnav.files import Results
 from qnav.shipped import locate
 from qnav.task.rules import ACTIONS
-from qnav.task.saved import Companion, Saved, is_network, parse_array, read_json, sha256_of
-from qnav.task.schema import small_file
+from qnav.task.saved import Companion, Saved, is_network, parse_array, sha256_of
+from qnav.task.schema import read_json, small_file
 from qnav.task.state import STATES, Bins, Floats, Readings
 
 TABLE_SHAPE = (STATES, len(ACTIONS))

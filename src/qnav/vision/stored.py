@@ -1,12 +1,11 @@
 """Records that are kept as JSON files."""
 
-import json
 from pathlib import Path
 from typing import ClassVar, Self
 
 from qnav.errors import QnavError
 from qnav.files import json_text, user_path
-from qnav.task.schema import Record, read_text
+from qnav.task.schema import Record, read_json
 
 
 class Stored(Record):
@@ -18,9 +17,7 @@ class Stored(Record):
         if not path.is_file():
             raise QnavError(f"'{path}' {'is a folder' if path.is_dir() else 'does not exist'}. {remedy}")
         try:
-            return cls.parse(json.loads(read_text(path)), path)
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise QnavError(f"{path} is not valid JSON: {error}. {remedy}") from None
+            return cls.parse(read_json(path), path)
         except QnavError as error:
             raise QnavError(f"{error} {remedy}") from None
 
