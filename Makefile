@@ -27,6 +27,7 @@ test-webots: .venv/has-dev
 
 benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_speed.py
+	$(BIN)/python evaluation/benchmark_commands.py
 	$(BIN)/python evaluation/benchmark_success.py
 	$(BIN)/python evaluation/benchmark_tracking.py
 	$(BIN)/python evaluation/benchmark_robot.py

@@ -3,16 +3,13 @@
 import contextlib
 import io
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from processes import run_qnav
 
 from qnav import QLearningAgent
 from qnav.sim.episode import greedy_policy
@@ -25,24 +22,6 @@ from qnav.task.table import Table
 from qnav.task.task import Task
 
 ACTION_SECONDS = 0.48
-
-
-class Usage(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def run_qnav(*arguments: object) -> Usage:
-    """What a whole `qnav` process takes, from its start to its exit."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "qnav", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(command)}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def irsim_rate(task: Task, folder: Path, steps: int = 4_000) -> float:
@@ -143,17 +122,6 @@ def time_decision() -> None:
     )
 
 
-def time_evaluation(folder: Path) -> None:
-    run_qnav("evaluate", "obstacle12", "--out", folder / "warm")
-    for trials in 30, 1_000_000:
-        out = folder / str(trials)
-        usage = run_qnav("evaluate", "obstacle12", "--trials", trials, "--out", out)
-        sizes = ", ".join(
-            f"{path.name} {path.stat().st_size / 1e6:.2f} MB" for path in sorted(out.glob("[!.s]*"))
-        )
-        print(f"qnav evaluate --trials {trials}: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB; {sizes}")
-
-
 def time_many_walls() -> None:
     table = Table.load("obstacle12")
     policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
@@ -173,6 +141,5 @@ def time_many_walls() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         time_training(Path(scratch))
-        time_evaluation(Path(scratch))
     time_decision()
     time_many_walls()

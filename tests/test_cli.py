@@ -115,6 +115,19 @@ def test_a_table_is_kept_if_the_disk_fills_just_after_it(qnav, tmp_path):
     assert seeds == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("command", "room"),
+    [("train obstacle12 --out out", 1_000), ("calibrate print --out out/markers.pdf", 26_000)],
+)
+def test_a_full_disk_is_named_and_nothing_is_left(qnav, tmp_path, command, room):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    qnav("train", "obstacle12", "--effort", 0.001, "--episodes", 10)  # or compiling would meet the limit
+    told = qnav(*command.split(), status=1, preexec_fn=small_disk).stderr
+    assert "disk space" in told and "Training" not in told and not list((tmp_path / "out").iterdir())
+
+
 def test_a_pipe_is_not_moved_aside(qnav, tmp_path):
     os.mkfifo(tmp_path / "pipe.pdf")
     assert "a pipe" in qnav("calibrate", "print", "--out", "pipe.pdf", status=1).stderr

@@ -16,6 +16,9 @@ from typing import Any, Self
 
 from qnav.errors import QnavError
 
+_PROBE_BYTES = 25_000  # about a table, so that a full disk shows before the training
+_being_written: set[Path] = set()
+
 
 class Results:
     """Files are written in a hidden folder, and move into place together when the block ends well.
@@ -32,14 +35,18 @@ class Results:
         """The folder, once it exists and is known to take files."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.folder).close()
+            with tempfile.TemporaryFile(dir=self.folder) as probe:
+                probe.write(bytes(_PROBE_BYTES))
         except OSError as error:
             reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-            raise QnavError(f"Cannot write in '{self.folder}': {reason}. Choose another folder.") from None
+            raise QnavError(
+                f"Cannot write in '{self.folder}': {reason}. Check the disk space, or choose another folder."
+            ) from None
         return self.folder
 
     def __enter__(self) -> Self:
         self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.made()))
+        _being_written.add(self._staging)
         self._precious: list[Path] = []
         self._outdated: set[Path] = set()
         return self
@@ -61,6 +68,7 @@ class Results:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        _being_written.discard(self._staging)
         if error:
             self._rescue(error)
             return
@@ -102,6 +110,12 @@ class Results:
                     _move(self.folder / name, self.set_aside / name)
             for name in names:
                 _move(self.path(name), self.folder / name)
+
+
+def discard_unfinished() -> None:
+    """For a process that is about to exit without unwinding."""
+    for folder in list(_being_written):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`qnav draw`."""
 
+import io
 import shlex
 import warnings
 from pathlib import Path
@@ -43,9 +44,12 @@ def draw(
             refusal = error
 
     audience, out = terminal.Terminal(), out or Path(f"{file_stem(loaded.name)}.png")
-    with terminal.results_beside(out, audience) as results, warnings.catch_warnings():
+    picture = io.BytesIO()  # on a full disk, matplotlib fails with an error of its own
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # of a name in a script that the font lacks
-        floor_plan(loaded, profile, way).savefig(results.path(out.name), dpi=110)
+        floor_plan(loaded, profile, way).savefig(picture, format=out.suffix[1:], dpi=110)
+    with terminal.results_beside(out, audience) as results:
+        results.path(out.name).write_bytes(picture.getvalue())
     audience.say(f"Picture: {out}", "bold")
     if refusal:
         raise refusal

@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from qnav.files import Results, discard_unfinished, file_stem, new_folder
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-    from qnav.files import Results
 
 INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 _QUIET_S = 1.0  # a log hears nothing of a job that is over sooner
@@ -99,6 +99,7 @@ def abort_on_ctrl_c() -> None:
     def abort(*_: object) -> None:
         show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""
         os.write(2, show_cursor + b"Stopped before any result.\n")
+        discard_unfinished()
         os._exit(INTERRUPTED)
 
     signal.signal(signal.SIGINT, abort)
@@ -131,10 +132,8 @@ def until_stopped() -> Iterator[None]:
 
 
 @contextmanager
-def results_for(out: Path | None, arena_name: str, job: str, audience: Audience) -> Iterator["Results"]:
+def results_for(out: Path | None, arena_name: str, job: str, audience: Audience) -> Iterator[Results]:
     """Results in `out`, or in a new folder in runs/. Afterwards it tells of any that were set aside."""
-    from qnav.files import Results, file_stem, new_folder
-
     results = Results(out or new_folder(Path("runs"), f"{file_stem(arena_name)}-{job}"))
     try:
         yield results
@@ -147,7 +146,7 @@ def results_for(out: Path | None, arena_name: str, job: str, audience: Audience)
 
 
 @contextmanager
-def results_beside(out: Path, audience: Audience) -> Iterator["Results"]:
+def results_beside(out: Path, audience: Audience) -> Iterator[Results]:
     """Results in the folder of the file `out`. They are put in place if the block ends well."""
     with results_for(out.parent, "", "", audience) as results, results:
         yield results

@@ -1,5 +1,6 @@
 """The true-size PDF: a sheet on setting up, the markers and the chessboard. Lengths on a page are in mm."""
 
+import io
 import math
 import textwrap
 import warnings
@@ -70,15 +71,17 @@ def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4") 
     size = PAPERS[paper]
     # The user's own matplotlib settings could crop the pages, and so change their scale.
     settings: Any = {"savefig.bbox": "standard", "text.usetex": False, "pdf.fonttype": 42}
+    document = io.BytesIO()  # on a full disk, matplotlib fails with an error of its own
     with (
         rc_context(settings),
         warnings.catch_warnings(),
-        PdfPages(path, metadata={"CreationDate": None}) as pdf,
+        PdfPages(document, metadata={"CreationDate": None}) as pdf,
     ):
         warnings.filterwarnings("ignore", "Glyph")  # an arena's name may be in a script that the font lacks
         pages = [_guide(size, arena, layout), *_marker_pages(size, layout), _board_page(size)]
         for page in pages:
             pdf.savefig(page.figure, facecolor="white")
+    path.write_bytes(document.getvalue())
     return len(pages)
 
 
