@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,7 +53,11 @@ def _compile(function: Function, **options: bool) -> Function:
 
 def rule(function: Function) -> Function:
     """Compile a small function that loops inline and Python calls too. Use as `@qnav.jit.rule`."""
-    return _compile(function, forceinline=True)
+    compiled: Any = _compile(function, forceinline=True)
+    # numba would compile it again for each constant that it is called with. Inlining folds those anyway.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: template(tuple(map(unliteral, types)), named)
+    return cast(Function, compiled)
 
 
 def loop(function: Function) -> Function:
