@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import shutil
 from itertools import pairwise
 
 import pytest
@@ -12,6 +13,7 @@ from qnav.link import messages
 from qnav.link.frames import encode
 from qnav.link.messages import NO_SCAN, Booted, Move, Outcome, Report, Scan, Started, Stop, Stopped
 from qnav.link.toolchain import SKETCH, build
+from qnav.virtual import firmware
 from qnav.virtual.bench import Bench
 
 pytestmark = pytest.mark.usefixtures("emulator")
@@ -187,3 +189,14 @@ def test_a_megabyte_of_noise_and_modem_text_moves_nothing(board):
     token = board.token
     board.greet()
     assert board.token == token and board.wire.send(board.move()) == [Started()]
+
+
+def test_the_emulator_builds_a_sketch_once_and_again_when_it_is_edited(tmp_path, monkeypatch):
+    builds = []
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(firmware, "build", lambda *arguments: builds.append(1) or build(*arguments))
+    sketch = shutil.copytree(SKETCH, tmp_path / SKETCH.name)
+    first = firmware.firmware_image(sketch)
+    assert firmware.firmware_image(sketch) == first and len(builds) == 1
+    (sketch / "config.h").write_text((SKETCH / "config.h").read_text().replace("DEFAULT_BAUD;", "19200;"))
+    assert firmware.firmware_image(sketch) != first

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
+from qnav.virtual.firmware import firmware_image
 from qnav.virtual.radio import Radio, Reception
-from qnav.virtual.uno import Uno, firmware_image
+from qnav.virtual.uno import Uno
 
 TICK_S = 0.001
 CABLE = Reception()

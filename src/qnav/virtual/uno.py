@@ -1,16 +1,12 @@
 """The emulated Uno with its parts, wired as in the docs. It knows the firmware only by its pins."""
 
-import functools
 import math
-import tempfile
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 
-from qnav.errors import QnavError
-from qnav.link.toolchain import DEBIAN_HARDWARE, SKETCH, build
-from qnav.virtual.simavr import HZ, Chip, missing_for_emulator, read_hex
+from qnav.link.toolchain import DEBIAN_HARDWARE
+from qnav.virtual.simavr import HZ, Chip, read_hex
 
 Bridge = float | None  # half an L298N: a signed duty from -1 to 1, where 0 lets go, or None when it brakes
 
@@ -25,14 +21,6 @@ _OPTIBOOT_BLINKS_S = 0.4
 
 _SERVO_RAD_PER_S = math.radians(60) / 0.11
 _BURST_S, _NO_ECHO_S, _SOUND_M_PER_S = 0.00045, 0.038, 343.0
-
-
-@functools.cache
-def firmware_image() -> bytes:
-    if missing := missing_for_emulator():
-        raise QnavError(missing)
-    with tempfile.TemporaryDirectory(prefix="qnav-") as folder:
-        return read_hex(build(SKETCH, Path(folder)).hex)
 
 
 class Uno:
