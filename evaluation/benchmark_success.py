@@ -48,8 +48,8 @@ def print_row(name: str, runs: Iterable[list[float | None]]) -> None:
 
 
 def main(
-    seeds: Annotated[int, typer.Option(min=1, help="Training, CPU seeds for each shipped arena.")] = 5,
-    fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas, one seed each.")] = 10,
+    seeds: Annotated[int, typer.Option(min=1, help="Training seeds for each arena.")] = 5,
+    fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas.")] = 20,
     trials: int = 100_000,
     recipe: Recipe = Recipe.best,
     algo: Algo = Algo.qlearning,
@@ -62,7 +62,10 @@ def main(
         print_row(f"`{name}`", (measure(name, robot, trials, seed=seed, **options) for seed in range(seeds)))
     if fresh:
         arenas = (random_arena(FIRST_FRESH_ARENA + number) for number in range(fresh))
-        print_row(f"{fresh} generated", (measure(arena, None, trials, **options) for arena in arenas))
+        runs = (
+            measure(arena, None, trials, seed=seed, **options) for arena in arenas for seed in range(seeds)
+        )
+        print_row(f"{fresh} generated", runs)
 
 
 if __name__ == "__main__":
