@@ -142,7 +142,7 @@ def results_for(out: Path | None, arena_name: str, job: str, audience: Audience)
             with suppress(OSError):
                 results.folder.rmdir()  # only if a failure left it empty
     if results.set_aside:
-        audience.say(f"The results that were in {results.folder} are now in {results.set_aside}.")
+        audience.say(f"What these results replace has moved to {results.set_aside}.")
 
 
 @contextmanager
