@@ -66,7 +66,8 @@ class Router:
         lengths = np.repeat([math.hypot(*step) for step in _NEIGHBOURS], len(cells))
         starts, joined = np.tile(cells, len(_NEIGHBOURS)), self._room[ends] > 0
         weights = lengths * (costs[starts] + costs[ends])
-        graph = coo_array((weights[joined], (starts[joined], ends[joined])), (len(costs), len(costs)))
+        links = starts[joined].astype(np.int32), ends[joined].astype(np.int32)  # as older scipy needs
+        graph = coo_array((weights[joined], links), (len(costs), len(costs)))
         self._end = self._nearest(target)
         if self._end is not None:
             self._next = dijkstra(graph.tocsr(), False, self._end, return_predecessors=True)[1].tolist()
