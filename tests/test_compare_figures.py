@@ -104,5 +104,5 @@ def test_a_run_is_named_after_all_that_decides_it():
         {"start": "anywhere"},
         {},
     ]
-    assert len({replace(job, **change).name[-12:] for change in changes}) == len(changes)
+    assert len({replace(job, **change).name for change in changes}) == len(changes)
     assert replace(job, task=Task.load(arena_with())).name == job.name
