@@ -1,4 +1,6 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +55,18 @@ def test_a_tilde_that_is_nobody_is_part_of_the_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("~results", "new")
     assert (tmp_path / "~results" / "a").read_text() == "new"
+
+
+@pytest.mark.parametrize("held", ["a", "b"])
+def test_a_file_that_cannot_be_moved_leaves_the_earlier_results_in_place(tmp_path, monkeypatch, held):
+    def replace(source, target):
+        if source == tmp_path / held:
+            raise PermissionError("open in another program")
+        os.replace(source, target)  # noqa: PTH105
+
+    write(tmp_path, "old")
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(PermissionError):
+        write(tmp_path, "new")
+    found = {path.relative_to(tmp_path).as_posix(): path.read_text() for path in tmp_path.rglob("?")}
+    assert found == {"a": "old", "b": "old", "unfinished-1/a": "new", "unfinished-1/b": "new"}

@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -104,12 +104,11 @@ class Results:
                 name in names and filecmp.cmp(self.path(name), self.folder / name, shallow=False)
                 for name in taken
             )
+            moves = [(self.path(name), self.folder / name) for name in names]
             if not self._overwrite and not all(unchanged):
                 self.set_aside = new_folder(self.folder, "earlier")
-                for name in taken:
-                    _move(self.folder / name, self.set_aside / name)
-            for name in names:
-                _move(self.path(name), self.folder / name)
+                moves[:0] = [(self.folder / name, self.set_aside / name) for name in taken]
+            _move_all(moves)
 
 
 def discard_unfinished() -> None:
@@ -137,9 +136,14 @@ def user_path(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _move(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Or none, as when Windows holds on to a file that is open in a spreadsheet."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def file_stem(name: str) -> str:
