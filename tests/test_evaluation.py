@@ -105,6 +105,11 @@ def test_one_failure_is_never_rounded_away():
     ]
 
 
+def test_the_api_guesses_no_arena(tmp_path):
+    with pytest.raises(QnavError, match="Give the arena too"):
+        evaluate(QLearningAgent().save(tmp_path / "bare.npy"), tmp_path)
+
+
 def test_numpy_counts_are_taken_and_the_results_name_their_table(tmp_path):
     train("no_obstacle", tmp_path, recipe="plain", episodes=np.int64(50), seed=np.int64(3))
     saved = json.loads((tmp_path / "qlearning_qtable.json").read_text())

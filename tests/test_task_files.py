@@ -106,7 +106,7 @@ def test_reach_depends_on_the_robot_and_its_margin():
     doorway = arena_with([(-0.34, 0, 0.52, 0.02), (0.34, 0, 0.52, 0.02)])
     careful = Robot(margin=0.015)
     assert Task.load(doorway, careful).radius == 0.07
-    with pytest.raises(QnavError, match=r"0.17 m wide, and the widest way through is 0.16 m"):
+    with pytest.raises(QnavError, match=r"0.17 m wide with its margin of 0.015 m, and .* is 0.16 m"):
         Task.load(doorway, careful, with_margin=True)
     with pytest.raises(QnavError, match="shut it off"):
         Task.load(arena_with([(0, 0, 1.2, 0.02)]))

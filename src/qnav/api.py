@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from qnav.backends import Backend, body_opener
 from qnav.compare.rows import USUAL_ROWS, row_names
+from qnav.errors import QnavError
 from qnav.evaluation import plan_evaluation
 from qnav.files import Results
 from qnav.learn.monitor import Monitor
@@ -78,6 +79,8 @@ def evaluate(
         backend=backend,
         watch=watch,
     )
+    if not (arena or evaluation.table.arena):  # the command can say what it assumes, and this cannot
+        raise QnavError(f"{Path(table).name} does not say which arena it was trained in. Give the arena too.")
     with Results(out) as results:
         summary = evaluation.run(results)
     if evaluation.failure:

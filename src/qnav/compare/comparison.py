@@ -80,7 +80,8 @@ class Comparison:
             for row in self._rows
         ]
         self.runs = {job.name: run for job in self.jobs if (run := self._store.find(job))}
-        if any(_is_dqn(job.row) for job in self._to_do()) and (place := workers.lacking(DQN_MODULE)):
+        untrained = (job for job in self._to_do() if _is_dqn(job.row) and not self._store.find_trained(job))
+        if any(untrained) and (place := workers.lacking(DQN_MODULE)):
             self._note = how_to_install(place)
             self.jobs = [job for job in self.jobs if not _is_dqn(job.row)]
             self.runs = {job.name: self.runs[job.name] for job in self.jobs if job.name in self.runs}

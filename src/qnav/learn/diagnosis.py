@@ -50,8 +50,8 @@ def hardships_of(course: Course) -> list[str]:
     roomy = width + 2 * task.robot.step
     if (passage := widest_passage(task.arena, roomy)) < roomy - 0.005:
         reasons.append(
-            f"The widest way through is {passage:.2f} m, for a robot {width:g} m wide with steps of "
-            f"{task.robot.step:g} m. Widen the gaps to {roomy:.2f} m, or shorten the step."
+            f"The widest way through is {passage:.2f} m, for a robot {width:g} m wide{task.margin_words}, "
+            f"and steps of {task.robot.step:g} m. Widen the gaps to {roomy:.2f} m, or shorten the step."
         )
     if 1.8 * (drives := course.fewest_steps) > task.max_steps:
         reasons.append(

@@ -7,11 +7,12 @@ import shapely
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 from shapely.plotting import patch_from_polygon
 
 from qnav.task import space
 from qnav.task.arena import Arena
-from qnav.task.drawing import BLUE, INK, RED, arena_figure, draw_robot
+from qnav.task.drawing import BLUE, GREEN, INK, ORANGE, RED, arena_figure, draw_robot
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot
 from qnav.task.shortest import ShortestPaths, in_wall_at
@@ -57,6 +58,11 @@ def floor_plan(arena: Arena, robot: Robot, way: Floats | None) -> Figure:
         badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK}
         for number, wall in enumerate(arena.walls, 1):
             axes.text(*wall.center, str(number), ha="center", va="center", size=8, bbox=badge, zorder=5)
+    # These show even where a wall covers them.
+    axes.plot(*shapely.get_coordinates(space.start_shape(arena)).T, color=ORANGE, zorder=4)
+    axes.plot(*shapely.get_coordinates(space.goal_shape(arena)).T, color=GREEN, zorder=4)
+    for text in axes.texts:
+        text.set_path_effects([withStroke(linewidth=2, foreground="white")])
     towards = arena.goal.center
     if way is not None:
         legend += axes.plot(*way.T, color=BLUE, label="the shortest way")

@@ -47,6 +47,11 @@ class Task:
         return self.robot.radius + (self.robot.margin if self.with_margin else 0.0)
 
     @property
+    def margin_words(self) -> str:
+        """To follow a size in a message."""
+        return f" with its margin of {self.robot.margin:g} m" if self.radius > self.robot.radius else ""
+
+    @property
     def usual_max_steps(self) -> int:
         scaled = 150 * sum(self.arena.size) / 2.4 * 0.0475 / self.robot.step
         return max(150, math.floor(scaled + 0.5))
@@ -108,8 +113,9 @@ class Task:
             return f"the start box lies inside or across {wall}. Move the start or the wall."
         if gap < self.radius - 1e-9:
             return (
-                f"the start box is {gap:.3f} m from {wall}, so a robot of radius {self.radius:g} m could "
-                "start inside the wall. Move or shrink the start box, or use a smaller robot."
+                f"the start box is {gap:.3f} m from {wall}, so a robot of radius {self.radius:g} m"
+                f"{self.margin_words} could start inside the wall. "
+                "Move or shrink the start box, or use a smaller robot."
             )
         if start.intersects(space.goal_shape(arena)):
             return "the start box overlaps the goal. Move them apart, and check that sizes are in metres."
@@ -126,12 +132,12 @@ class Task:
         if self._joined_to_goal.is_empty:
             return (
                 "the robot cannot reach the goal, which lies inside a wall or too close to one for a radius "
-                f"of {self.radius:g} m. Move the goal or make it larger."
+                f"of {self.radius:g} m{self.margin_words}. Move the goal or make it larger."
             )
         passage = space.widest_passage(self.arena, 2 * self.radius)
         if passage < 0.005:
             return "the robot cannot reach the goal: walls shut it off from the start. Open a gap."
         return (
-            f"the robot cannot reach the goal: it is {2 * self.radius:g} m wide, and the widest way through "
-            f"is {passage:.2f} m. Widen the gaps, or use a smaller robot."
+            f"the robot cannot reach the goal: it is {2 * self.radius:g} m wide{self.margin_words}, and the "
+            f"widest way through is {passage:.2f} m. Widen the gaps, or use a smaller robot."
         )
