@@ -85,5 +85,5 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 
 def test_best_is_refused():
-    with pytest.raises(QnavError, match="only the built-in simulator"):
+    with pytest.raises(QnavError, match="built-in simulator can play"):
         make_body_recipe(make_recipe("best"), None, False)

@@ -88,15 +88,22 @@ def test_a_missing_program_leaves_nothing(qnav, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_port_in_use(on_stand_in, monkeypatch):
+@pytest.fixture
+def new_children():
+    """An earlier test's comparison may have left joblib's pool, which idles for a while to be used again."""
+    earlier = set(psutil.Process().children())
+    return lambda: set(psutil.Process().children()) - earlier
+
+
+def test_a_port_in_use(on_stand_in, monkeypatch, new_children):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         monkeypatch.setattr(program, "_free_port", lambda: taken.getsockname()[1])
         with pytest.raises(BodyError, match=r"(?s)did not start the controller.*is in use"):
             launch.launched_body(Task.load("no_obstacle")).__enter__()
-    assert not psutil.Process().children()
+    assert not new_children()
 
 
-def test_a_controller_that_cannot_start(on_stand_in, monkeypatch):
+def test_a_controller_that_cannot_start(on_stand_in, monkeypatch, new_children):
     write_project = launch.write_project
 
     def without_a_sensor(task, results):
@@ -108,7 +115,7 @@ def test_a_controller_that_cannot_start(on_stand_in, monkeypatch):
     monkeypatch.setattr(launch, "write_project", without_a_sensor)
     with pytest.raises(BodyError, match="The robot has no 'ray 1'"):
         launch.launched_body(Task.load("no_obstacle")).__enter__()
-    assert not psutil.Process().children()
+    assert not new_children()
 
 
 def running(processes):
