@@ -39,6 +39,15 @@ class _Floor(NamedTuple):
     blocked: Ints  # for each circle and sample, how many samples up to there lie in other walls
 
 
+class _Nodes(NamedTuple):
+    """The tangents' ends, in order along each arc."""
+
+    first: Ints  # of each arc, and then the end of the last
+    angles: Floats
+    onward: Floats  # the distance to the goal
+    least_beyond: Floats  # for each circle: no path by it is shorter than the line to its centre plus this
+
+
 @rule
 def _tangent(floor: _Floor, x: float, y: float, radius: float, to: int) -> tuple[float, float, float]:
     """Length and direction of the line from a circle to circle `to`; the length is negative if none."""
@@ -97,9 +106,8 @@ def _tangents_from(floor: _Floor, circle: int, found: Floats) -> int:
 
 
 @loop
-def _lengths(
-    floor: _Floor, first_node: Ints, angles: Floats, onward: Floats, xs: Floats, ys: Floats, out: Floats
-) -> None:
+def _lengths(floor: _Floor, nodes: _Nodes, xs: Floats, ys: Floats, out: Floats) -> None:
+    first_node, angles, onward, least_beyond = nodes
     arcs = np.int64(len(first_node) - 1)
     winner = 0
     for start in range(len(xs)):
@@ -107,6 +115,10 @@ def _lengths(
         # Neighbours share their first arc, so trying the last winner first rules out most others unchecked.
         for turn in range(len(floor.circles) + 1):
             circle = turn - 1 if turn else before
+            dx, dy = floor.circles[circle, _X] - x, floor.circles[circle, _Y] - y
+            reach = best - least_beyond[circle]
+            if dx * dx + dy * dy > reach * abs(reach):
+                continue
             length, cos, sin = _tangent(floor, x, y, 0.0, circle)
             entry = _progress(floor, circle, cos, sin) if 0.0 <= length < best else -1.0
             if entry < 0.0:
@@ -133,8 +145,7 @@ class ShortestPaths:
         tangents = [found[: _tangents_from(self._floor, arc, found)].copy() for arc in range(len(arcs))]
         self._nodes = self._solve(np.concatenate([found[:0], *tangents]), len(arcs))
 
-    def _solve(self, tangents: Floats, arcs: int) -> tuple[Ints, Floats, Floats]:
-        """The tangents' ends in order along each arc, each with its distance to the goal."""
+    def _solve(self, tangents: Floats, arcs: int) -> _Nodes:
         ends = np.concatenate([tangents[:, 0:2], tangents[:, 2:4]])
         nodes, node_of_end = np.unique(ends, axis=0, return_inverse=True)
         circle, angles = nodes[:, 0].astype(int), np.ascontiguousarray(nodes[:, 1])
@@ -154,13 +165,17 @@ class ShortestPaths:
         if len(goals):
             backwards = csr_array((lengths, links), shape=(len(nodes), len(nodes)))
             onward = np.minimum(dijkstra(backwards, indices=goals, min_only=True), _UNREACHABLE)
-        return np.searchsorted(circle, np.arange(arcs + 1)), angles, onward
+        circles = self._floor.circles
+        least = np.where(np.arange(len(circles)) < arcs, _UNREACHABLE, 0.0)
+        np.minimum.at(least, circle, onward)
+        least -= np.abs(circles[:, _RADIUS]) + circles[:, _STOP_SHORT] + _GRAZE
+        return _Nodes(np.searchsorted(circle, np.arange(arcs + 1)), angles, onward, least)
 
     def lengths(self, xs: Floats, ys: Floats) -> Floats:
         """From each point in the open to the goal circle, or NaN where there is no way."""
         order = np.lexsort((xs, np.round(ys / 0.02)))
         found, lengths = np.empty(len(xs)), np.empty(len(xs))
-        _lengths(self._floor, *self._nodes, xs[order], ys[order], found)
+        _lengths(self._floor, self._nodes, xs[order], ys[order], found)
         lengths[order] = np.where(found < _UNREACHABLE, found, np.nan)
         return lengths
 
