@@ -17,7 +17,7 @@ from qnav.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "qnav"
-BASE = {"errors", "files", "jit", "registration", "shipped", "threads", "window"}
+BASE = {"errors", "files", "jit", "registration", "shipped", "signals", "threads", "window"}
 MAY_IMPORT = {
     "task": {"task"},
     "sim": {"task", "sim"},

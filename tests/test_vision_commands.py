@@ -24,7 +24,7 @@ from rooms import (
 )
 from typer.testing import CliRunner
 
-from qnav.cli import terminal
+from qnav.cli import interrupts
 from qnav.cli.main import app
 from qnav.vision import camera as camera_module
 from qnav.vision import coach
@@ -58,7 +58,7 @@ def scene(tmp_path):
 def in_process(tmp_path, monkeypatch):
     """Runs a command where a fake camera can reach it."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(terminal, "finish_on_ctrl_c", lambda stop: None)
+    monkeypatch.setattr(interrupts, "finish_on_ctrl_c", lambda stop: None)
     return lambda *arguments: CliRunner().invoke(app, arguments)
 
 

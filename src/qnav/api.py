@@ -1,4 +1,7 @@
-"""What the commands do, for Python programs."""
+"""What the commands do, for Python programs.
+
+At Ctrl-C each function saves what its command would save, and then raises KeyboardInterrupt.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +15,7 @@ from qnav.files import Results
 from qnav.learn.monitor import Monitor
 from qnav.learn.recipes import RecipeName
 from qnav.learn.training import Trained
+from qnav.signals import stopping_on_signals
 from qnav.task.arena import Arena
 from qnav.task.robot import Conditions, Robot
 from qnav.task.scenario import Start
@@ -46,7 +50,9 @@ def train(
         jobs=jobs,
     )
     training = plan_training(task, options, body_opener(task, backend, watch))
-    trained, _ = run_training(training, Results(out), Monitor())
+    monitor = Monitor()
+    with stopping_on_signals(monitor.stop):
+        trained, _ = run_training(training, Results(out), monitor)
     if trained.failure:
         raise trained.failure
     return trained
@@ -81,7 +87,7 @@ def evaluate(
     )
     if not (arena or evaluation.table.arena):  # the command can say what it assumes, and this cannot
         raise QnavError(f"{Path(table).name} does not say which arena it was trained in. Give the arena too.")
-    with Results(out) as results:
+    with stopping_on_signals(evaluation.stop), Results(out) as results:
         summary = evaluation.run(results)
     if evaluation.failure:
         raise evaluation.failure

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,11 +25,13 @@ class Results:
     """Files are written in a hidden folder, and move into place together when the block ends well.
 
     Other files that they would replace first move to `earlier-N`, which `set_aside` then names.
+    What killed runs left in the folder moves to `unfinished-N`, which `recovered` then lists.
     """
 
     def __init__(self, folder: str | Path, overwrite: bool = False) -> None:
         self.folder = user_path(folder)
         self.set_aside: Path | None = None
+        self.recovered: list[Path] = []
         self._overwrite = overwrite
 
     def made(self) -> Path:
@@ -45,7 +48,12 @@ class Results:
         return self.folder
 
     def __enter__(self) -> Self:
-        self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.made()))
+        self.recovered += recover_killed(self.made())
+        self._staging = self.folder / f".unfinished-{secrets.token_hex(6)}"
+        with ExitStack() as stack:
+            stack.enter_context(locked(_lock_of(self._staging)))  # the system frees it if the run is killed
+            self._staging.mkdir()
+            self._lock = stack.pop_all()
         _being_written.add(self._staging)
         self._precious: list[Path] = []
         self._outdated: set[Path] = set()
@@ -69,16 +77,17 @@ class Results:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         _being_written.discard(self._staging)
-        if error:
-            self._rescue(error)
-            return
-        self.keep_whatever_follows()
-        try:
-            self._publish()
-        except BaseException as failure:
-            self._rescue(failure)
-            raise
-        shutil.rmtree(self._staging, ignore_errors=True)
+        with self._lock:
+            if error:
+                self._rescue(error)
+                return
+            self.keep_whatever_follows()
+            try:
+                self._publish()
+            except BaseException as failure:
+                self._rescue(failure)
+                raise
+            shutil.rmtree(self._staging, ignore_errors=True)
 
     def _names(self) -> list[Path]:
         return [path.relative_to(self._staging) for path in self._staging.rglob("*") if path.is_file()]
@@ -91,9 +100,7 @@ class Results:
         with suppress(OSError):  # then they stay in the hidden folder
             for name in names.difference(self._precious):
                 (kept / name).unlink()
-            kept = kept.rename(
-                next(path for path in _numbered(self.folder, "unfinished") if not path.exists())
-            )
+            kept = _unhide(kept)
         error.add_note(f"What was finished is in {kept}.")
 
     def _publish(self) -> None:
@@ -115,6 +122,28 @@ def discard_unfinished() -> None:
     """For a process that is about to exit without unwinding."""
     for folder in list(_being_written):
         shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            _lock_of(folder).unlink()
+
+
+def recover_killed(folder: Path) -> list[Path]:
+    """Move what killed runs had written in `folder` to `unfinished-N`, and return those new folders."""
+    recovered = []
+    for staging in {path.with_suffix("") for path in folder.glob(".unfinished-*")} - _being_written:
+        with suppress(OSError), locked(_lock_of(staging), wait=False):  # a live run holds its lock
+            if any(path.is_file() and path.stat().st_size for path in staging.rglob("*")):
+                recovered.append(_unhide(staging))
+            else:
+                shutil.rmtree(staging)
+    return recovered
+
+
+def _lock_of(staging: Path) -> Path:
+    return staging.with_suffix(".lock")
+
+
+def _unhide(staging: Path) -> Path:
+    return staging.rename(next(it for it in _numbered(staging.parent, "unfinished") if not it.exists()))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from qnav.classics.settings import Settings
 from qnav.errors import checked_seed
 from qnav.files import Results, file_stem, json_text, write_csv
 from qnav.learn.recipes import ALGORITHM_NAMES
+from qnav.signals import stopping_on_signals
 from qnav.task.state import Floats
 
 
@@ -45,11 +46,13 @@ class Problem(ABC):
     def train(self, seed: int = 0, out: str | Path | None = None) -> Result:
         """Learn and judge. With `out`, write the command's files there."""
         seed = checked_seed(seed)
-        learned = Learner(self.playground, self.settings, seed).run()
-        result = self.conclude(learned, seed)
-        if out is not None:
-            with Results(out) as results:
-                self.write(learned, result, results)
+        learner = Learner(self.playground, self.settings, seed)
+        with stopping_on_signals(learner.stop):
+            learned = learner.run()
+            result = self.conclude(learned, seed)
+            if out is not None:
+                with Results(out) as results:
+                    self.write(learned, result, results)
         return result
 
     def conclude(self, learned: Learned, seed: int) -> Result:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qnav.cli import options, terminal
+from qnav.cli import interrupts, options, terminal
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ class _Run:
         with terminal.preparing():
             learner = Learner(problem.playground, problem.settings, self._seed)
         with terminal.results_for(self._out, problem.name, "classic", self._audience) as results, results:
-            terminal.finish_on_ctrl_c(learner.stop)
+            interrupts.finish_on_ctrl_c(learner.stop)
             for line in preface:
                 self._audience.say(line)
             with self._audience.progress("Training") as show:
@@ -133,7 +133,7 @@ class _Run:
         self.tell(result)
         self._audience.say(f"The table, its log and the pictures are in {results.folder}")
         if learned.interrupted:
-            raise typer.Exit(terminal.INTERRUPTED)
+            raise typer.Exit(interrupts.INTERRUPTED)
         if isinstance(problem, Lander):
             path = shlex.quote((results.folder / "lander_qtable.npy").as_posix())
             self._audience.say(f"To watch it: qnav classic lander --table {path} --watch")
@@ -151,7 +151,7 @@ class _Run:
         if watch or by_keyboard:
             from qnav.classics.cockpit import fly
 
-            terminal.abort_on_ctrl_c()
+            interrupts.abort_on_ctrl_c()
             for end, ticks in fly(pilot, max_steps):
                 self._audience.say(tell_flight(end, ticks).capitalize())
 

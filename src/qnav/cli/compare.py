@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qnav.cli import options, terminal
+from qnav.cli import interrupts, options, terminal
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
@@ -92,11 +92,11 @@ def _run_aloud(comparison: "Comparison", folder: Path, audience: terminal.Audien
         )
 
     try:
-        terminal.raise_on_ctrl_c()
+        interrupts.raise_on_ctrl_c()
         comparison.run(tell)
     except KeyboardInterrupt:
         audience.say(f"Stopped. {how_to_go_on()}")
-        raise typer.Exit(terminal.INTERRUPTED) from None
+        raise typer.Exit(interrupts.INTERRUPTED) from None
     except QnavError as error:
         raise QnavError(f"{error}\n{how_to_go_on()}") from None
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qnav.cli import options, terminal
+from qnav.cli import interrupts, options, terminal
 from qnav.errors import QnavError
 from qnav.shipped import DEFAULT_ARENA
 
@@ -68,7 +68,7 @@ def run_aloud(
     evaluation: "Evaluation", results: "Results", audience: terminal.Audience, title: str
 ) -> dict[str, Any]:
     with audience.progress(title) as show:
-        terminal.finish_on_ctrl_c(evaluation.stop)
+        interrupts.finish_on_ctrl_c(evaluation.stop)
         with results:
             return evaluation.run(
                 results, lambda tally: show(tally.trials / evaluation.trials, _remark(tally))
@@ -94,7 +94,7 @@ def tell_outcome(
         raise QnavError(f"{evaluation.failure} The finished trials are kept. {how_to_finish}")
     if summary["interrupted"]:
         audience.say(how_to_finish)
-        raise typer.Exit(terminal.INTERRUPTED)
+        raise typer.Exit(interrupts.INTERRUPTED)
 
 
 def _remark(tally: "Tally") -> str:

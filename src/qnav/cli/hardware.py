@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qnav.cli import options, terminal
+from qnav.cli import interrupts, options, terminal
 from qnav.errors import QnavError
 from qnav.link.messages import DEFAULT_BAUD, VERSION
 from qnav.window import QUIT_KEYS
@@ -56,7 +56,7 @@ def flash(
             f"Or install arduino-cli. On Debian or Ubuntu: {toolchain.INSTALL_LINE}"
         )
     port = port_to_flash(port)
-    terminal.raise_on_ctrl_c()
+    interrupts.raise_on_ctrl_c()
     with tempfile.TemporaryDirectory(prefix="qnav-") as folder:
         say(f"Building with {toolchain.toolchain()}")
         built = toolchain.build(sketch, Path(folder))
@@ -92,7 +92,7 @@ def check(
 
     person, source = _Person(), profile_file.profile_to_start_from(robot)
     profile, target = load_robot(source), profile_file.place_to_save(source, out)
-    terminal.raise_on_ctrl_c()
+    interrupts.raise_on_ctrl_c()
     with ExitStack() as stack:
         link = connect(stack, port, baud, person.say)
         checkup.check_link(link, person)
@@ -125,7 +125,7 @@ def drive(
     say, profile = terminal.Terminal().say, load_robot(profile_to_start_from(robot))
     if not has_keyboard():
         raise QnavError("Driving needs a keyboard. Run it in a terminal, with no pipe in front.")
-    terminal.raise_on_ctrl_c()
+    interrupts.raise_on_ctrl_c()
     with ExitStack() as stack:
         rover = Rover(connect(stack, port, baud, say), profile)
         keys, latest = stack.enter_context(terminal_keys()), deque[str](maxlen=1)
@@ -163,7 +163,7 @@ def emulate() -> None:
         bench.uno.echo_from = lambda angle: 0.2
         pins = deque([bench.uno.bridges()], maxlen=1)
         bench.each_tick.append(lambda: pins.append(bench.uno.bridges()))
-        terminal.finish_on_ctrl_c(done)
+        interrupts.finish_on_ctrl_c(done)
         say(f"A virtual robot is on {bench.port}, with a wall 0.2 m away. Ctrl-C ends it.")
         say(f"In another terminal, try: qnav check --port {bench.port} --out virtual.toml")
         with bench.in_real_time():

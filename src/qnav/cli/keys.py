@@ -41,15 +41,19 @@ else:
         except OSError:
             return False
 
+    def _typed() -> str:
+        with suppress(OSError):  # the terminal may have been closed
+            if select.select([0], [], [], 0)[0]:
+                return os.read(0, 4_096).decode(errors="replace")
+        return ""
+
     @contextmanager
     def _typing() -> Iterator[Callable[[], str]]:
         before = termios.tcgetattr(0)
         tty.setcbreak(0)
         on_resume = signal.signal(signal.SIGCONT, lambda *_: tty.setcbreak(0))  # a shell undoes it at Ctrl-Z
         try:
-            yield (
-                lambda: os.read(0, 4_096).decode(errors="replace") if select.select([0], [], [], 0)[0] else ""
-            )
+            yield _typed
         finally:
             signal.signal(signal.SIGCONT, on_resume)
             with suppress(termios.error):  # the terminal may have been closed

@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from qnav.cli import terminal
+from qnav.cli import interrupts, terminal
 from qnav.files import Results, new_folder
 from qnav.vision.arrays import Size
 from qnav.vision.camera import LiveCamera, fresh_frames
@@ -22,7 +22,7 @@ def calibrate_live(
         camera = stack.enter_context(LiveCamera(number, size))
         window = open_preview(stack, "qnav calibrate camera", audience.say) if view else None
         stack.callback(_save_views, coach, out, audience)
-        terminal.finish_on_ctrl_c(stop)
+        interrupts.finish_on_ctrl_c(stop)
         for frame in fresh_frames(camera, stop):
             coach.offer(frame)
             if coach.finished:

@@ -15,9 +15,10 @@ from qnav.cli.doctor import doctor
 from qnav.cli.draw import draw
 from qnav.cli.evaluate import evaluate
 from qnav.cli.hardware import check, drive, emulate, flash
+from qnav.cli.interrupts import abort_on_ctrl_c, guard_output
 from qnav.cli.motors import motors
 from qnav.cli.play import play
-from qnav.cli.terminal import Terminal, abort_on_ctrl_c
+from qnav.cli.terminal import Terminal
 from qnav.cli.track import track
 from qnav.cli.train import train
 from qnav.cli.world import world
@@ -65,6 +66,7 @@ def _qnav(
 
 def main(arguments: list[str] | None = None) -> None:
     abort_on_ctrl_c()
+    guard_output()
     # Sweeping the libraries' objects, as they load and again at the exit, slows a short command.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)

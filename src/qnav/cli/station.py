@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from qnav.cli import terminal
+from qnav.cli import interrupts
 from qnav.cli.keys import has_keyboard, terminal_keys
 from qnav.cli.options import DEFAULT_RIG
 from qnav.errors import QnavError
@@ -79,7 +79,7 @@ def open_station(
             rig = calibrate_arena(pictures, lens, world.scene.layout).rig
         link = stack.enter_context(Link(world.port, clock=world))
         robot = robot.model_copy(update={"wiring": Wiring()})  # it is wired as in the diagram
-    terminal.finish_on_ctrl_c(attendant.stop)
+    interrupts.finish_on_ctrl_c(attendant.stop)
     if has_keyboard():
         attendant.keyboards.append(stack.enter_context(terminal_keys()))
     return Station(Pilot(Rover(link, robot), Eye(camera, rig, link.clock), floor, attendant), world)

@@ -1,21 +1,18 @@
-"""How the commands speak: lines, progress, Ctrl-C and the results folder."""
+"""How the commands speak: lines, progress and the results folder."""
 
-import os
-import signal
-import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from qnav.files import Results, discard_unfinished, file_stem, new_folder
+from qnav.cli.interrupts import INTERRUPTED
+from qnav.files import Results, file_stem, new_folder, recover_killed
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
+_RUNS = Path("runs")
 _QUIET_S = 1.0  # a log hears nothing of a job that is over sooner
 
 ShowProgress = Callable[[float, str], None]  # takes the share done, and a remark
@@ -83,7 +80,6 @@ def _console(stderr: bool) -> "Console":
     """Users' names and paths print as they are: no markup, and no line breaks within them."""
     from rich.console import Console
 
-    (sys.stderr if stderr else sys.stdout).reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -91,30 +87,6 @@ def _console(stderr: bool) -> "Console":
 def preparing() -> Iterator[None]:
     with _console(stderr=True).status("Preparing (the first run compiles, which takes a little while)"):
         yield
-
-
-def abort_on_ctrl_c() -> None:
-    """Until there is work to keep. A KeyboardInterrupt would be swallowed, noisily, by the compiler."""
-
-    def abort(*_: object) -> None:
-        show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""
-        os.write(2, show_cursor + b"Stopped before any result.\n")
-        discard_unfinished()
-        os._exit(INTERRUPTED)
-
-    signal.signal(signal.SIGINT, abort)
-
-
-def raise_on_ctrl_c() -> None:
-    """From now on Ctrl-C, or a polite kill, unwinds the stack, so that the motors get their stop."""
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.default_int_handler)
-
-
-def finish_on_ctrl_c(stop: threading.Event) -> None:
-    """From now on Ctrl-C, or a polite kill, asks the work to wind up and keep what it has."""
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stop.set())
 
 
 @contextmanager
@@ -134,15 +106,24 @@ def until_stopped() -> Iterator[None]:
 @contextmanager
 def results_for(out: Path | None, arena_name: str, job: str, audience: Audience) -> Iterator[Results]:
     """Results in `out`, or in a new folder in runs/. Afterwards it tells of any that were set aside."""
-    results = Results(out or new_folder(Path("runs"), f"{file_stem(arena_name)}-{job}"))
+    if out is None:
+        for folder in {staging.parent for staging in _RUNS.glob("*/.unfinished-*")}:
+            _tell_recovered(recover_killed(folder), audience)
+    results = Results(out or new_folder(_RUNS, f"{file_stem(arena_name)}-{job}"))
     try:
         yield results
     finally:
         if out is None:
             with suppress(OSError):
                 results.folder.rmdir()  # only if a failure left it empty
+    _tell_recovered(results.recovered, audience)
     if results.set_aside:
         audience.say(f"What these results replace has moved to {results.set_aside}.")
+
+
+def _tell_recovered(folders: list[Path], audience: Audience) -> None:
+    for folder in folders:
+        audience.say(f"An earlier run was killed. The files that it had begun are now in {folder}.")
 
 
 @contextmanager

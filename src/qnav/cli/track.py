@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qnav.cli import camera_options as options
-from qnav.cli import terminal
+from qnav.cli import interrupts, terminal
 from qnav.cli.options import DEFAULT_RIG
 from qnav.errors import QnavError
 
@@ -49,13 +49,13 @@ def track(
             audience.say(f"Tracking with camera {number}. Ctrl-C stops it and keeps the poses.")
             log = PoseLog(loaded, _live_teller(audience))
             columns, rows = list(LIVE_COLUMNS), log.live(camera, math.inf if seconds is None else seconds)
-        terminal.finish_on_ctrl_c(log.stop)
+        interrupts.finish_on_ctrl_c(log.stop)
         write_csv(results.path(out.name), columns, rows)
     _tell(log, out, audience)
     if log.failure:
         raise QnavError(log.failure)
     if log.stop.is_set() and number is None:  # for a live camera, Ctrl-C is the usual way to end
-        raise typer.Exit(terminal.INTERRUPTED)
+        raise typer.Exit(interrupts.INTERRUPTED)
 
 
 def _live_teller(audience: terminal.Audience) -> Callable[["Sighting"], None]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from qnav.cli import options, terminal
+from qnav.cli import interrupts, options, terminal
 from qnav.errors import QnavError
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def train_aloud(training: "Training | DqnTraining", out: Path | None, audience: 
         audience.say(str(audit), "bold red")
     with terminal.results_for(out, name, "train", audience) as results, audience.progress("Training") as show:
         monitor = Monitor(lambda share, row: show(share, _remark(row)))
-        terminal.finish_on_ctrl_c(monitor.stop)
+        interrupts.finish_on_ctrl_c(monitor.stop)
         trained, table_path = run_training(training, results, monitor)
     if audit.passes:
         audience.say(str(audit))
@@ -74,7 +74,7 @@ def train_aloud(training: "Training | DqnTraining", out: Path | None, audience: 
             raise QnavError(f"{trained.failure} {resume}")
         audience.say(resume)
     if trained.interrupted:
-        raise typer.Exit(terminal.INTERRUPTED)
+        raise typer.Exit(interrupts.INTERRUPTED)
     return table_path
 
 
