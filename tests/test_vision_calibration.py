@@ -182,7 +182,8 @@ def test_a_set_up_other_than_the_one_described_is_noticed():
         survey(picture, corner_offset=0.2)
     with pytest.raises(QnavError, match=r"does not look down on a marker 2\.9 m high"):
         survey(picture, robot_marker_height=2.9)
-    assert "--corner-height" in survey(picture, corner_height=0).notes[0]
+    with pytest.raises(QnavError, match=r"seems (9\d|10\d) mm lower .* --corner-height \(now 0\)"):
+        survey(picture, corner_height=0)
 
 
 def test_pictures_from_after_a_knock_are_not_mixed_in():

@@ -72,3 +72,13 @@ def test_markers_too_small_to_see_or_too_large_to_print(tmp_path):
     assert "--marker-size" in too_small(Layout.for_arena(arena, marker_size=0.03))
     with pytest.raises(QnavError, match="does not fit on a sheet"):
         write_printout(tmp_path / "out.pdf", arena, Layout.for_arena(arena, marker_size=0.2))
+
+
+def test_the_sheet_gives_the_command_that_it_was_printed_for(qnav, tmp_path):
+    options = "--arena kit_room --marker-size 0.1 --corner-height 0 --robot-marker-height 0.13"
+    qnav("calibrate", "print", *options.split())
+    words = " ".join(
+        pypdfium2.PdfDocument(tmp_path / "markers.pdf")[0].get_textpage().get_text_range().split()
+    )
+    assert f"qnav calibrate arena 1 {options}" in words
+    assert "flat, on the floor" in words and "would hide them" not in words

@@ -14,8 +14,10 @@ from qnav import QnavError
 from qnav.vision import camera as camera_module
 from qnav.vision.camera import CameraError, Frame, LiveCamera, fresh_frames
 from qnav.vision.coach import Coach
+from qnav.vision.containers import is_cut_short
 from qnav.vision.pose_log import PoseLog
 from qnav.vision.recording import Recording, read_picture, write_picture
+from qnav.vision.rig import Rig
 
 
 def shade(level, size=(64, 48)):
@@ -135,3 +137,50 @@ def test_the_coach_takes_only_new_views_of_a_still_board():
         if not coach.finished:
             coach.offer(Frame(picture, next(clock)))
     assert coach.fit.lens.camera_matrix[0][0] == pytest.approx(shared_room()[0].camera.optics.focal_px, 0.003)
+
+
+def clip(path, frames=60):
+    video = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), 30, (1280, 720))
+    for _ in range(frames):
+        video.write(shared_room()[0].picture(POSE))
+    video.release()
+    return path.read_bytes()
+
+
+def tracked(path):
+    log = PoseLog(shared_room()[1])
+    return list(log.recorded(Recording(path))), log.notes
+
+
+def test_a_header_that_claims_too_many_frames_is_no_alarm_and_thins_nothing(tmp_path):
+    """As when the sound outlasts the pictures: the count is worked out from the duration."""
+    data, two_seconds = clip(tmp_path / "whole.mkv"), struct.pack(">d", 2_000)
+    assert two_seconds in data
+    (tmp_path / "long.mkv").write_bytes(data.replace(two_seconds, struct.pack(">d", 20_000)))
+    assert cv2.VideoCapture(str(tmp_path / "long.mkv")).get(cv2.CAP_PROP_FRAME_COUNT) == 600
+    rows, notes = tracked(tmp_path / "long.mkv")
+    assert (len(rows), notes) == (60, []) and len(list(Recording(tmp_path / "long.mkv").shots(most=30))) == 30
+
+
+@pytest.mark.parametrize("name", ["vfr.mkv", "trim.mp4", "audio.mkv"])
+def test_healthy_videos_from_another_program(test_data, name):
+    log = PoseLog(Rig.load(test_data / "reports" / "video-rig.json"))
+    assert all(row[1] for row in log.recorded(Recording(test_data / "reports" / name))) and not log.notes
+
+
+@pytest.mark.parametrize("kind", ["avi", "mkv", "mp4"])
+def test_a_file_that_is_cut_short_is_known(tmp_path, kind):
+    data = clip(path := tmp_path / f"clip.{kind}")
+    assert not is_cut_short(path)
+    path.write_bytes(data[: len(data) * 2 // 3])
+    assert is_cut_short(path) and (
+        kind == "mp4" or "cut short" in tracked(path)[1][-1]
+    )  # no index, so no frames
+
+
+def test_frames_after_a_damaged_part_keep_their_numbers(tmp_path):
+    data = bytearray(clip(path := tmp_path / "clip.mp4"))
+    data[len(data) // 3 : len(data) // 2] = bytes(len(data) // 2 - len(data) // 3)
+    path.write_bytes(data)
+    shots = list(Recording(path).shots())
+    assert len(shots) == 60 and shots[-1].picture is not None and any(it.picture is None for it in shots)

@@ -8,6 +8,7 @@ import os
 import re
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +19,7 @@ from typing import Any, Self
 from qnav.errors import QnavError
 
 _PROBE_BYTES = 25_000  # about a table, so that a full disk shows before the training
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _being_written: set[Path] = set()
 
 
@@ -162,6 +164,8 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
 
 def user_path(path: str | Path) -> Path:
     """With ~ as the home folder. Path's own method raises for a name such as ~results."""
+    if not isinstance(path, str | os.PathLike):
+        raise QnavError(f"Give a name or a path, not this {type(path).__name__}: {path!r:.80}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -177,7 +181,14 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 def file_stem(name: str) -> str:
     """A user's name for something, made safe as part of a file's name."""
-    return re.sub(r"[^\w-]+", "_", name[:40])
+    storable = name[:40].encode(encoding := sys.getfilesystemencoding(), "replace").decode(encoding)
+    return re.sub(r"[^\w-]+", "_", storable)
+
+
+def printable(name: str) -> str:
+    """A user's name for something, or a file's, without the characters that XML or a terminal cannot take."""
+    decoded = name.encode(errors="surrogateescape").decode(errors="replace")  # a path under an ASCII locale
+    return _CONTROLS.sub(" ", decoded)
 
 
 def new_folder(parent: Path, stem: str) -> Path:

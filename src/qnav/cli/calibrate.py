@@ -3,6 +3,7 @@
 import enum
 import math
 import re
+import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from qnav.cli import camera_options as options
 from qnav.cli import terminal
 from qnav.cli.options import DEFAULT_LENS, DEFAULT_RIG, VirtualOption, VirtualSeedOption, a_file
 from qnav.errors import QnavError
-from qnav.files import Results
+from qnav.files import Results, printable
 from qnav.shipped import DEFAULT_ARENA
 
 if TYPE_CHECKING:
@@ -62,12 +63,19 @@ def print_sheets(
     from qnav.vision.printout import too_small, write_printout
 
     audience, loaded = terminal.Terminal(), load_arena(arena)
-    layout = Layout.for_arena(
-        loaded, marker_size, corner_offset, corner_height, robot_marker_size, robot_marker_height
-    )
+    sizes = {
+        "marker_size": marker_size,
+        "corner_offset": corner_offset,
+        "corner_height": corner_height,
+        "robot_marker_size": robot_marker_size,
+        "robot_marker_height": robot_marker_height,
+    }
+    layout = Layout.for_arena(loaded, **sizes)
+    given = [f"--{name.replace('_', '-')} {metres:g}" for name, metres in sizes.items() if metres is not None]
+    same_options = " ".join([f"--arena {shlex.quote(printable(arena))}", *given])
     with terminal.results_beside(out, audience) as results:
-        pages = write_printout(results.path(out.name), loaded, layout, paper.value)
-    audience.say(f"{pages} {paper.value.capitalize()} pages for {loaded.name}: {out}", "bold")
+        pages = write_printout(results.path(out.name), loaded, layout, paper.value, same_options)
+    audience.say(f"{pages} {paper.value.capitalize()} pages for {loaded.label}: {out}", "bold")
     audience.say("Print them at 100% on matt paper, check the ruler, and follow the first page.")
     if words := too_small(layout):
         audience.say(words)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qnav.shipped import locate
-from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres
+from qnav.task.named import Named
+from qnav.task.schema import NonNegative, Number, Positive, Record, metres
 
 MAX_SIDE_M = 25.0
 MAX_WALLS = 2_000
@@ -43,8 +44,9 @@ class Goal(Record):
     radius: Length
 
 
-class Arena(Record):
-    name: Name
+class Arena(Named):
+    kind = "arena"
+
     size: tuple[Length, Length]
     walls: tuple[Wall, ...] = ()
     start: Box

@@ -7,10 +7,12 @@ from pydantic import Field, StrictBool, model_validator
 
 from qnav.errors import check_choice
 from qnav.shipped import locate
+from qnav.task.named import Named
 from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres, radians, share
 
 Conditions = Literal["exact", "nominal", "rough"]
 CONDITIONS: tuple[Conditions, ...] = get_args(Conditions)
+LEAST_MARGIN = 0.005  # metres; what a calibrated robot keeps from walls, and so how far out a pose may be
 
 
 class Head(Record):
@@ -84,8 +86,10 @@ class Motors(Record):
         return self
 
 
-class Robot(Record):
+class Robot(Named):
     """The defaults are the benchmark robot."""
+
+    kind = "robot"
 
     name: Name = "benchmark"
     radius: Annotated[Number, Field(ge=0.01), metres(0.5)] = 0.07

@@ -7,7 +7,8 @@ import numpy as np
 from qnav.vision.arrays import Flags, Floats, Picture
 from qnav.vision.edges import Measured, measure_outlines, side_length
 from qnav.vision.layout import CORNER_IDS
-from qnav.vision.markers import find_sized, foreign, mirrored, seen_once
+from qnav.vision.marker_size import measure_size
+from qnav.vision.markers import Marker, find_sized, foreign, mirrored, seen_once
 from qnav.vision.rig import Rig, Viewpoint
 from qnav.vision.sighting import Miss, Problem
 
@@ -64,6 +65,18 @@ class Anchor:
         if sound.sum() < 3:
             return _HIDDEN if (still == sound).all() else _TOO_FEW
         return self._correct(self.rig.corner_points[sound], outlines[sound])
+
+    def print_scale(self, picture: Picture) -> float | None:
+        """The corner markers' size over their planned size, in a picture that `rig` is true of."""
+        outlines, sound = measure_outlines(picture, self._expected)
+        located = self.rig.locate(outlines, self.rig.layout.corner_height)
+        sizes = [
+            measure_size(
+                picture, Marker(CORNER_IDS[corner], outlines[corner]), located[corner], self.rig
+            ).across
+            for corner in np.flatnonzero(sound)
+        ]
+        return float(np.median(sizes)) / self.rig.layout.marker_size if sizes else None
 
     def _adopt(self, rig: Rig) -> None:
         self.rig = rig

@@ -54,7 +54,7 @@ class Layout(Record):
         }
         chosen = {key: value for key, value in given.items() if value is not None}
         usual = cls(
-            arena=arena.name,
+            arena=arena.label,
             arena_size=arena.size,
             walls_digest=_walls_digest(arena),
             marker_size=MARKER_SIZE,

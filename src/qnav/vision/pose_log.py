@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from qnav.errors import QnavError
 from qnav.vision.arrays import Picture
 from qnav.vision.camera import Camera, CameraError, fresh_frames
+from qnav.vision.containers import is_cut_short
 from qnav.vision.markers import foreign
 from qnav.vision.recording import Recording
 from qnav.vision.rig import Rig
@@ -19,7 +20,6 @@ COLUMNS = ("frame", "x", "y", "heading")
 LIVE_COLUMNS = (*COLUMNS, "time", "age")
 _GIVE_UP_AFTER = 20  # frames, if all of them show a fault in the set-up
 _NOTED_MOVE_M = 0.002
-_WHOLE = 0.95  # a video's header may only estimate its length
 _UNREADABLE = Problem(Miss.UNREADABLE, "The file is damaged, or is not a picture.")
 
 Row = tuple[object, ...]
@@ -51,10 +51,9 @@ class PoseLog:
             else:
                 yield self._row(name, self.tracker.track(last := picture, moment))
         else:
-            if self.frames < _WHOLE * recording.count:
+            if recording.is_video and is_cut_short(recording.path):
                 self.notes.append(
-                    f"The video ends after {self.frames:,} of the {recording.count:,} frames that it claims. "
-                    "It may be cut short or damaged."
+                    f"The video's file is cut short, and ends after {self.frames:,} frames. Copy it again."
                 )
         self._conclude(last)
 

@@ -61,8 +61,8 @@ class _Page:
         self.write(self.width / 2, 16, words, 8, ha="center")
 
 
-def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4") -> int:
-    """Returns the number of pages."""
+def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4", options: str = "") -> int:
+    """Returns the number of pages. `options` are those that `qnav calibrate arena` will need too."""
     check_choice("paper", paper, list(PAPERS))
     if (largest := max(layout.marker_size, layout.robot_marker_size)) > MAX_MARKER_M:
         raise QnavError(
@@ -78,7 +78,7 @@ def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4") 
         PdfPages(document, metadata={"CreationDate": None}) as pdf,
     ):
         warnings.filterwarnings("ignore", "Glyph")  # an arena's name may be in a script that the font lacks
-        pages = [_guide(size, arena, layout), *_marker_pages(size, layout), _board_page(size)]
+        pages = [_guide(size, arena, layout, options), *_marker_pages(size, layout), _board_page(size)]
         for page in pages:
             pdf.savefig(page.figure, facecolor="white")
     path.write_bytes(document.getvalue())
@@ -133,13 +133,15 @@ def _board_page(size: tuple[float, float]) -> _Page:
     return page
 
 
-def _guide(size: tuple[float, float], arena: Arena, layout: Layout) -> _Page:
+def _guide(size: tuple[float, float], arena: Arena, layout: Layout, options: str) -> _Page:
     page = _Page(*size)
-    page.write(_MARGIN, page.height - 18, f"Setting up the camera for {arena.name:.30}", 15, weight="bold")
+    page.write(_MARGIN, page.height - 18, f"Setting up the camera for {arena.label:.30}", 15, weight="bold")
     _plan(page, arena, layout, middle=page.height - 80)
     y = page.height - 140
-    for number, step in enumerate(_steps(layout), 1):
-        lines = textwrap.wrap(step, 100)
+    for number, step in enumerate(_steps(arena, layout, options), 1):
+        lines = [
+            line for part in step.split("\n") for line in textwrap.wrap(part, 100, break_on_hyphens=False)
+        ]
         page.write(_MARGIN, y, f"{number}.", 9, va="top")
         page.write(_MARGIN + 6, y, "\n".join(lines), 9, va="top", linespacing=1.25)
         y -= 4.2 * len(lines) + 2
@@ -154,21 +156,27 @@ def _guide(size: tuple[float, float], arena: Arena, layout: Layout) -> _Page:
     return page
 
 
-def _steps(layout: Layout) -> list[str]:
+def _steps(arena: Arena, layout: Layout, options: str) -> list[str]:
     margin = math.ceil(1000 * max(layout.marker_size, layout.robot_marker_size) / CELLS)
+    offset = f"{1000 * abs(layout.corner_offset):g} mm {'out' if layout.corner_offset >= 0 else 'in'}"
+
+    def height_of(metres: float) -> str:
+        place = f"{1000 * metres:g} mm above the floor" if metres else "on the floor"
+        return place + ", where no wall hides the view of the camera" * (metres < arena.wall_height)
+
     return [
         f"Print on matt paper. Cut each marker out with its caption and at least {margin} mm of white all "
         "round, and glue it to card.",
-        f"Fix markers 1 to 4 flat, {1000 * layout.corner_height:g} mm above the floor. Below the top of the "
-        f"rim, walls would hide them. Each centre is {1000 * layout.corner_offset:g} mm out from the rim's "
-        "inner faces, both ways. Measure the distances shown, centre to centre, and both diagonals: "
+        f"Fix markers 1 to 4 flat, {height_of(layout.corner_height)}. Each centre is {offset} from the "
+        "arena's inner edges, both ways. Measure the distances shown, centre to centre, and both diagonals: "
         "they set the scale.",
         f"Fix marker {ROBOT_ID} flat on the robot, centred on the point that it turns about, with its arrow "
-        f"to the front, {1000 * layout.robot_marker_height:g} mm above the floor and no lower than the "
-        "walls. If its height is another, give that in step 5 as --robot-marker-height, in metres.",
-        "Before you hang the camera, show it the chessboard: qnav calibrate camera",
+        f"to the front, {height_of(layout.robot_marker_height)}. If its height is another, give that in "
+        "step 5 as --robot-marker-height, in metres.",
+        "Before you hang the camera, show it the chessboard. If its number is 1, run:\nqnav calibrate camera "
+        "1",
         "Hang it over the centre, looking down, with the picture's long side along the arena's. The table is "
-        "for a 16:9 picture. Then, with the arena and sizes that you printed for: qnav calibrate arena",
+        f"for a 16:9 picture. Then, with the robot in the arena, run:\nqnav calibrate arena 1 {options}",
     ]
 
 

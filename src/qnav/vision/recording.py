@@ -1,10 +1,12 @@
 """Reads the pictures of a folder, a video or a single file, one at a time."""
 
+import itertools
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -39,13 +41,7 @@ class Recording:
         self._files = _pictures_in(self.path) if self.path.is_dir() else []
         if self.path.is_file() and self.path.suffix.lower() in _SUFFIXES:
             self._files = [self.path]
-        self.count = len(self._files)  # for a video, what its header claims
-        if not self._files:
-            video = self._open_video()
-            self.count = max(0, int(video.get(cv2.CAP_PROP_FRAME_COUNT)))
-            if not self.count:  # a raw stream has no header
-                self.count = sum(iter(video.grab, False))
-            video.release()
+        self.count = len(self._files) or self._count_packets()
 
     @property
     def is_video(self) -> bool:
@@ -75,18 +71,32 @@ class Recording:
         fps = video.get(cv2.CAP_PROP_FPS)
         fps = fps if 0 < fps < 1_000 else _USUAL_FPS
         try:
-            while video.grab():
-                if index % stride == 0:
-                    yield Shot(f"frame {index}", video.retrieve()[1], index / fps)
-                index += 1
+            for attempt in itertools.count():
+                if video.grab():
+                    # Failures are damaged frames only if a good one follows. Otherwise they are the end.
+                    for number in range(index, attempt + 1):
+                        if number % stride == 0:
+                            picture = video.retrieve()[1] if number == attempt else None
+                            yield Shot(f"frame {number}", picture, number / fps)
+                    index = attempt + 1
+                elif attempt >= self.count:
+                    break
         finally:
             video.release()
         if not index:
             raise self._unreadable()
 
-    def _open_video(self) -> cv2.VideoCapture:
-        # An absolute path is never taken for a network address.
-        video = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+    def _count_packets(self) -> int:
+        """About one for each frame, whatever the header claims. It is quick, since nothing is decoded."""
+        video = self._open_video(cv2.CAP_PROP_FORMAT, -1)
+        count = sum(iter(video.grab, False))
+        video.release()
+        return count
+
+    def _open_video(self, *settings: int) -> cv2.VideoCapture:
+        # An absolute path is never taken for an address. As text, a name that is not UTF-8 crashes OpenCV.
+        name: Any = os.fsencode(self.path.absolute())
+        video = cv2.VideoCapture(name, cv2.CAP_FFMPEG, settings)
         if not video.isOpened():
             raise self._unreadable()
         video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)

@@ -88,5 +88,11 @@ class Rig(Viewpoint):
         """The corners (4, 4, 3) of markers 1 to 4."""
         return np.dstack([self.corner_outlines, np.full((4, 4), self.layout.corner_height)])
 
+    @property
+    def misfit(self) -> float:
+        """Metres between a corner marker and its planned place, at the worst. Poses are as far out."""
+        seen = np.mean(self.corner_outlines, axis=1)
+        return float(np.linalg.norm(seen - self.layout.corner_centres[:, :2], axis=1).max())
+
     def seen_from(self, viewpoint: Viewpoint) -> Self:
         return self.model_copy(update=dict(viewpoint))

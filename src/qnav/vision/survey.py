@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qnav.errors import QnavError
-from qnav.vision.arrays import Floats, Picture
+from qnav.task.robot import LEAST_MARGIN
+from qnav.vision.arrays import Floats, Picture, grey
 from qnav.vision.edges import side_length
 from qnav.vision.layout import CORNER_IDS, CORNER_NAMES, ROBOT_ID, Layout
 from qnav.vision.lens import Lens
+from qnav.vision.marker_size import MarkerSize, certain_error, measure_size
 from qnav.vision.markers import SMALL_MARKER_PX, Marker, find_markers, foreign, mirrored, seen_once
 from qnav.vision.rig import Rig, Viewpoint
 
@@ -19,6 +21,8 @@ _ENOUGH_SIGHTINGS = 5
 _MOVED_PX = 1.0
 _NOTE_MISFIT, _MAX_MISFIT = 0.001, 0.005  # shares of the distance between opposite markers
 _NOTE_SIZE_ERROR, _MAX_SIZE_ERROR = 0.03, 0.08
+_MAX_OBLONG = 0.08  # as much as all four markers tipped the same way by about 7 degrees
+_MAX_OBLONG_IF_FISHEYE = 0.025  # a fisheye read as an ordinary lens is then 5 mm out in a small arena
 
 
 class SurveyError(QnavError):
@@ -36,10 +40,18 @@ class Survey(NamedTuple):
     notes: list[str]
 
 
+class _View(NamedTuple):
+    """One marker in one picture."""
+
+    id: int
+    outline: Floats
+    picture: Picture
+
+
 def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> Survey:
     """From the first few pictures that show the corner markers. The rest are not read."""
     picture, seen = _gather(pictures, lens)
-    outlines = np.array([np.median(seen[number], axis=0) for number in CORNER_IDS])
+    outlines = np.array([np.median([it.outline for it in seen[number]], axis=0) for number in CORNER_IDS])
     # Only the centres count, so the scale is the tape measure's and not the printer's.
     rays = lens.rays(outlines).reshape(4, 4, 3)
     centres = np.cross(np.cross(rays[:, 0], rays[:, 2]), np.cross(rays[:, 1], rays[:, 3]))
@@ -48,26 +60,32 @@ def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> 
         _check_order(centres)
         viewpoint = Viewpoint.solve(lens, layout.corner_centres, centres)
         located = viewpoint.locate(outlines, layout.corner_height)
-        misfit = float(np.linalg.norm(located.mean(axis=1) - layout.corner_centres[:, :2], axis=1).max())
-        notes = _check_places(misfit, layout) + _check_size(located, layout)
         rig = Rig.parse(dict(viewpoint, layout=layout, corner_outlines=located.tolist()), "Check the heights")
+        corners = _median_size(rig, [view for number in CORNER_IDS for view in seen[number]])
+        if len(lens.dist_coeffs) == 4 and not lens.distortion_model:  # as many as a fisheye lens has
+            _check_square(corners, _MAX_OBLONG_IF_FISHEYE)
+        notes = _check_places(rig.misfit, layout)
+        _check_square(corners, _MAX_OBLONG)
+        notes += _check_size(corners.across, layout)
+        if ROBOT_ID in seen:
+            _check_robot_height(rig, _median_size(rig, seen[ROBOT_ID]), corners.across / layout.marker_size)
     except QnavError as error:
         raise SurveyError(str(error), picture) from None
     if (side := side_length(outlines).min()) < SMALL_MARKER_PX:
         notes.append(f"A marker is only {side:.0f} pixels wide. Larger ones are tracked more surely.")
     if layout.robot_marker_height < layout.corner_height:
         notes.append("The robot's marker is below the corner markers. Near a wall it may be hidden.")
-    return Survey(rig, picture, misfit, notes + _robot_notes(rig, seen.get(ROBOT_ID, [])))
+    return Survey(rig, picture, rig.misfit, notes)
 
 
-def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int, list[Floats]]]:
-    seen: dict[int, list[Floats]] = {}
+def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int, list[_View]]]:
+    seen: dict[int, list[_View]] = {}
     last, markers, wrong_size = None, [], None
     for picture in itertools.islice(pictures, MAX_PICTURES):
         if words := lens.size_problem(picture):
             wrong_size = words
             continue
-        markers = find_markers(picture)
+        markers = find_markers(shade := grey(picture))
         single = seen_once(markers)
         if _camera_moved(seen, single):
             if seen.keys() >= set(CORNER_IDS):
@@ -75,7 +93,7 @@ def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int,
             seen = {}
         last = picture
         for number, outline in single.items():
-            seen.setdefault(number, []).append(outline)
+            seen.setdefault(number, []).append(_View(number, outline, shade))
         if all(len(seen.get(number, ())) >= _ENOUGH_SIGHTINGS for number in CORNER_IDS):
             break
     if last is None:
@@ -85,9 +103,11 @@ def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int,
     return last, seen
 
 
-def _camera_moved(seen: dict[int, list[Floats]], now: dict[int, Floats]) -> bool:
+def _camera_moved(seen: dict[int, list[_View]], now: dict[int, Floats]) -> bool:
     again = now.keys() & seen.keys() & set(CORNER_IDS)
-    return any(np.linalg.norm((now[number] - seen[number][0]).mean(axis=0)) > _MOVED_PX for number in again)
+    return any(
+        np.linalg.norm((now[number] - seen[number][0].outline).mean(axis=0)) > _MOVED_PX for number in again
+    )
 
 
 def _why_missing(missing: list[int], picture: Picture, markers: list[Marker]) -> str:
@@ -99,8 +119,8 @@ def _why_missing(missing: list[int], picture: Picture, markers: list[Marker]) ->
     names = ", ".join(f"{number} ({CORNER_NAMES[number]})" for number in missing)
     return (
         f"Corner {'markers' if missing[1:] else 'marker'} {names} {'are' if missing[1:] else 'is'} missing. "
-        f"Seen: {', '.join(map(str, sorted(ids))) or 'none'}. Each must be wholly in the picture, level with "
-        "the top of the rim, free of glare, and have a white margin."
+        f"Seen: {', '.join(map(str, sorted(ids))) or 'none'}. Each must be wholly in the picture, not hidden "
+        "by the rim, free of glare, and have a white margin."
     )
 
 
@@ -119,6 +139,24 @@ def _spacing(layout: Layout) -> str:
     return f"For {layout.arena}, marker 2 is {across:g} m from marker 1, and marker 4 is {up:g} m from it"
 
 
+def _median_size(rig: Rig, views: list[_View]) -> MarkerSize:
+    sizes = []
+    for number, outline, picture in views:
+        height = rig.layout.robot_marker_height if number == ROBOT_ID else rig.layout.corner_height
+        sizes.append(measure_size(picture, Marker(number, outline), rig.locate(outline, height), rig))
+    return MarkerSize(*np.median(sizes, axis=0).tolist())
+
+
+def _check_square(corners: MarkerSize, most: float) -> None:
+    """No size or height makes the markers oblong, so this comes before blaming those."""
+    if (oblong := abs(corners.along / corners.across - 1)) > most:
+        raise QnavError(
+            f"The corner markers look {oblong:.0%} off square, so the camera's file does not fit this "
+            'lens, or they do not lie flat. If the file is of a fisheye lens, add "distortion_model": '
+            '"fisheye" to it. Otherwise check --arena, and run `qnav calibrate camera`.'
+        )
+
+
 def _check_places(misfit: float, layout: Layout) -> list[str]:
     diagonal = 2 * np.linalg.norm(layout.corner_centres[0, :2])
     words = f"The corner markers are about {misfit * 1000:.0f} mm out of place. {_spacing(layout)}."
@@ -127,9 +165,8 @@ def _check_places(misfit: float, layout: Layout) -> list[str]:
     return [f"{words} Poses will be as far out."] if misfit > _NOTE_MISFIT * diagonal else []
 
 
-def _check_size(located: Floats, layout: Layout) -> list[str]:
+def _check_size(size: float, layout: Layout) -> list[str]:
     """An arena of the right shape but the wrong size shows only in the size of its markers."""
-    size = float(np.median(side_length(located)))
     error = abs(size / layout.marker_size - 1)
     words = f"The corner markers look {size:.3f} m wide, not {layout.marker_size:g}. {_spacing(layout)}."
     if error > _MAX_SIZE_ERROR:
@@ -137,16 +174,18 @@ def _check_size(located: Floats, layout: Layout) -> list[str]:
     return [f"{words} If so, the print is off scale, which does no harm."] if error > _NOTE_SIZE_ERROR else []
 
 
-def _robot_notes(rig: Rig, outlines: list[Floats]) -> list[str]:
+def _check_robot_height(rig: Rig, seen: MarkerSize, print_scale: float) -> None:
     """From one printer, the robot's marker looks too large or small only if a height is wrong."""
-    if not outlines:
-        return []
-    layout = rig.layout
-    print_scale = np.median(side_length(np.array(rig.corner_outlines))) / layout.marker_size
-    size = np.median(side_length(rig.locate(outlines, layout.robot_marker_height))) / print_scale
-    if abs(size / layout.robot_marker_size - 1) <= _NOTE_SIZE_ERROR:
-        return []
-    return [
-        f"The robot's marker looks {size:.3f} m wide, not {layout.robot_marker_size:g}, so poses may be "
-        "centimetres out. Check --corner-height, --robot-marker-height and --robot-marker-size."
-    ]
+    layout, (*below, height) = rig.layout, rig.position
+    ratio = seen.across / print_scale / layout.robot_marker_size
+    farthest = float(np.hypot(*(np.abs(below) + np.divide(layout.arena_size, 2))))
+    if certain_error(ratio, seen.doubt, farthest) <= LEAST_MARGIN:
+        return
+    seems = height - (height - layout.robot_marker_height) / ratio
+    gap = f"{1000 * abs(seems - layout.robot_marker_height):.0f} mm {'higher' if ratio > 1 else 'lower'}"
+    raise QnavError(
+        f"The robot's marker seems {gap} than {layout.robot_marker_height:g} m, so poses would be up to "
+        f"{1000 * certain_error(ratio, 0.0, farthest):.0f} mm out. Measure the markers' heights, and give "
+        f"them as --robot-marker-height and --corner-height (now {layout.corner_height:g}). If both are "
+        f"right, the marker has another size: give --robot-marker-size {seen.across / print_scale:.4f}."
+    )

@@ -2,16 +2,20 @@
 
 import cmath
 import math
+import statistics
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from qnav.task.pose import Pose
+from qnav.task.robot import LEAST_MARGIN
 from qnav.vision.anchor import Anchor
 from qnav.vision.arrays import Floats, Picture
 from qnav.vision.edges import side_length
 from qnav.vision.layout import ROBOT_ID
-from qnav.vision.markers import find_sized
+from qnav.vision.marker_size import MarkerSize, certain_error, measure_size
+from qnav.vision.markers import Marker, find_sized
 from qnav.vision.rig import Rig
 from qnav.vision.sighting import Miss, Problem, Sighting
 
@@ -21,6 +25,7 @@ _SURPRISE_M_S = 0.3  # by how much the window lets the speed differ from the pre
 _PREDICTABLE_S = 0.25  # after a longer wait, the last speed says little
 _RESTING_SLACK_SIDES = 1.5
 _SIZE_TOLERANCE = 0.1
+_SIZES_REMEMBERED = 5
 _SHAPE_TOLERANCE = 0.05  # of the side
 _AS_COMPLEX = np.array([1, 1j])
 # The corners of a marker of side 1 that heads along +x, as x + iy, clockwise from its front left.
@@ -49,6 +54,8 @@ class Tracker:
         self._anchor = Anchor(rig)
         self._trace: _Trace | None = None
         self._since_sweep = 0
+        self._print_scale: float | None = None
+        self._size_ratios = deque[float](maxlen=_SIZES_REMEMBERED)
         self._twins: list[Floats] = []
         self._twins_time = -math.inf
         size, height = rig.layout.robot_marker_size, rig.layout.robot_marker_height
@@ -88,7 +95,7 @@ class Tracker:
         if time - self._twins_time < _TWIN_DOUBT_S and _among(outline, self._twins, 1.0):
             return _TWICE  # this may be the spare, with the robot hidden for a moment
         self._follow(outline, time)
-        return self._pose(outline)
+        return self._pose(picture, outline)
 
     def _search(self, picture: Picture, time: float) -> list[Floats]:
         near = self._search_window(picture, self._trace, time) if self._trace else []
@@ -123,22 +130,34 @@ class Tracker:
         velocity = (centre - last.centre) / (time - last.time) if last and time > last.time else 0j
         self._trace = _Trace(time, centre, velocity, side)
 
-    def _pose(self, outline: Floats) -> Pose | Problem:
+    def _pose(self, picture: Picture, outline: Floats) -> Pose | Problem:
         layout = self.rig.layout
-        corners = self.rig.locate(outline, layout.robot_marker_height) @ _AS_COMPLEX
+        located = self.rig.locate(outline, layout.robot_marker_height)
+        corners = located @ _AS_COMPLEX
         centre = corners.sum() / 4
         # The best fit of a square: its length is the side, and its angle the heading.
         fit = np.vdot(_SQUARE, corners - centre) / 2
         if np.abs(corners - centre - fit * _SQUARE).max() > _SHAPE_TOLERANCE * abs(fit):
             return _NOT_SEEN  # tipped up, or its outline is partly something else's
-        if abs(abs(fit) / layout.robot_marker_size - 1) > _SIZE_TOLERANCE:
+        size = measure_size(picture, Marker(ROBOT_ID, outline), located, self.rig)
+        if self._is_off_plane(picture, size, abs(centre - complex(*self.rig.position[:2]))):
             return Problem(
                 Miss.OFF_PLANE,
                 f"The robot's marker does not look {layout.robot_marker_size:g} m wide at a height of "
                 f"{layout.robot_marker_height:g} m. Put the robot down, or give `qnav calibrate arena` "
-                "the true --robot-marker-size and --robot-marker-height.",
+                "the true --robot-marker-height, --corner-height and --robot-marker-size.",
             )
         return Pose(float(centre.real), float(centre.imag), cmath.phase(fit))
+
+    def _is_off_plane(self, picture: Picture, size: MarkerSize, metres_from_camera: float) -> bool:
+        """Whether the marker's size shows that its pose would be out by more than a robot's margin."""
+        self._print_scale = self._print_scale or self._anchor.print_scale(picture)
+        ratio = size.across / (self._print_scale or 1.0) / self.rig.layout.robot_marker_size
+        self._size_ratios.append(ratio)
+        # A reflection can spoil one picture's size, so the last few must agree.
+        ratios = ratio, statistics.median(self._size_ratios)
+        error = min(certain_error(it, size.doubt, metres_from_camera) for it in ratios)
+        return error > LEAST_MARGIN or abs(ratio - 1) > _SIZE_TOLERANCE
 
 
 def _find(picture: Picture, side_px: float, thorough: bool) -> list[Floats]:
