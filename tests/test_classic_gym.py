@@ -1,11 +1,13 @@
 """Gymnasium's environments on our learner, and our environments in Gymnasium."""
 
+import json
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
+from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv, generate_random_map
 from gymnasium.utils.env_checker import check_env
 
 from qnav import QnavError
@@ -150,3 +152,34 @@ def test_our_environments_by_hand():
     ]
     with pytest.raises(QnavError, match="not an action"):
         play("Lander", [2])
+
+
+def test_a_random_lake_follows_the_seed_and_is_saved(qnav, tmp_path):
+    def lake(folder):
+        return json.loads((tmp_path / folder / "FrozenLake-v1_qtable.json").read_text())
+
+    qnav(
+        "classic", "FrozenLake-v1", "--env-arg", "map_name=None", "--steps", 9_999, "--seed", 1, "--out", "a"
+    )
+    problem = load("FrozenLake-v1", env_args={"map_name": None}, steps=9_999)
+    problem.train(1, tmp_path / "b"), problem.train(0, tmp_path / "c")
+    assert (
+        lake("a")["sha256"] == lake("b")["sha256"]
+        and lake("a")["map"] == lake("b")["map"] != lake("c")["map"]
+    )
+    again = load("FrozenLake-v1", env_args={"desc": lake("c")["map"]})
+    assert again.solution.start_value == problem.solution.start_value > 0
+
+
+def test_a_world_from_the_global_generator_is_seeded_and_one_beyond_reach_is_refused(register):
+    name = register(lambda: FrozenLakeEnv(desc=generate_random_map(seed=np.random.randint(2**31))))
+    before = np.random.get_state()[1].copy()
+    assert load(name).solution.start_value == load(name).solution.start_value
+    assert (np.random.get_state()[1] == before).all()
+    with pytest.raises(QnavError, match="another world each time"):
+        load(register(lambda: FrozenLakeEnv(desc=generate_random_map())))
+
+
+def test_an_unknown_id_may_lack_its_package():
+    with pytest.raises(QnavError, match="package:MiniGrid-Empty-5x5-v0"):
+        load("MiniGrid-Empty-5x5-v0")

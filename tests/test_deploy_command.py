@@ -25,6 +25,8 @@ from qnav.task.robot import Robot, load_robot
 from qnav.task.table import Table
 from qnav.task.task import Task
 from qnav.virtual.world import World
+from qnav.vision.layout import Layout
+from qnav.vision.rig import Rig
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -69,6 +71,7 @@ def desk(tmp_path):
     about["arena"]["start"] = {"center": [0.2, 0.2], "size": [0.04, 0.04]}
     (tmp_path / "near.json").write_text(json.dumps(about))
     rig, motors = calibrated()
+    rig = rig.model_copy(update={"layout": Layout.for_arena(load_arena("no_obstacle"))})
     for seed, rig_name, robot_name in (0, "virtual.json", "virtual.toml"), (None, "rig.json", "robot.toml"):
         rig.model_copy(update={"lens": rig.lens.model_copy(update={"virtual_seed": seed})}).write(
             tmp_path / rig_name
@@ -93,6 +96,7 @@ def test_a_rehearsal_needs_no_options_and_every_output_is_marked_virtual(qnav, t
     summary, folder = json.loads(done.stdout), tmp_path / "runs" / "kit_room-virtual-1"
     assert summary == json.loads((folder / "summary.json").read_text())
     assert (summary["success_rate"], summary["true_contacts"], summary["virtual"]) == (1, 0, True)
+    assert summary["task"]["robot"]["motors"]["virtual_seed"] == 0
     assert summary["action_seconds"] <= 0.8 and summary["predicted"]["success_rate"] > 0.99
     assert summary["mean_steps"] == pytest.approx(summary["predicted"]["mean_steps"], rel=0.25)
     assert all(
@@ -139,18 +143,18 @@ def test_the_calibrations_are_rehearsed_and_train_and_world_take_the_profile(qna
     assert (tmp_path / "w" / "worlds" / "no_obstacle.wbt").is_file()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, signal.SIGHUP])
 def test_a_run_that_is_cut_off_keeps_its_trials_and_goes_on(qnav, desk, ending):
     host = subprocess.Popen([*QNAV, *VIRTUAL, "--no-view", "--trials", "1000"], cwd=desk)
     try:
         wait_for(lambda: journalled(desk) >= 2)
         assert "Another run is using" in qnav(*VIRTUAL, status=1).stderr
         host.send_signal(ending)
-        assert host.wait(60) == (130 if ending == signal.SIGINT else -ending)
+        assert host.wait(60) == (-ending if ending == signal.SIGKILL else 130)
     finally:
         host.kill()
     kept = [json.loads(line) for line in (desk / "run" / NAME).read_text().splitlines()[1:]]
-    if ending == signal.SIGINT:
+    if ending != signal.SIGKILL:
         assert len(rows(desk / "run" / "eval_log.csv")) == len(kept)
     told = qnav(*VIRTUAL, "--no-view", "--trials", len(kept) + 1).stdout
     log = rows(desk / "run" / "eval_log.csv")
@@ -224,6 +228,8 @@ def test_a_real_run_in_real_time_and_its_host_killed_in_mid_move(desk):
         ((*REAL, "--uncalibrated"), {}, "only for a virtual"),
         ((*VIRTUAL, "--seed", "1"), {}, "this is the virtual camera of seed 1"),
         ((*VIRTUAL, "--port", "COM3"), {}, "Leave out --port"),
+        (("deploy", "obstacle12", *VIRTUAL[2:]), {}, "a virtual room with other walls"),
+        (("calibrate", "motors", *VIRTUAL[2:5], "--arena", "obstacle12"), {}, "with other walls"),
         (("deploy", "kit_room", "--camera", "0"), {}, "kit_room is 2.4 x 1.5 m"),
         (("deploy", "obstacle12"), {}, "rehearse with --virtual"),
     ],
@@ -236,6 +242,21 @@ def test_what_does_not_belong_together_is_refused_before_anything_opens(
     with pytest.raises(QnavError, match=cause):
         app(list(arguments), standalone_mode=False)
     assert not (desk / "run").exists()
+
+
+def test_a_rig_that_is_out_by_more_than_the_margin_is_refused_until_the_margin_covers_it(qnav, desk):
+    rig = Rig.load(desk / "virtual.json")
+    shifted = np.add(rig.corner_outlines, (0.008, 0)).tolist()
+    Rig.parse(dict(rig, corner_outlines=shifted), "").write(desk / "virtual.json")
+    assert "more than the margin of 5 mm" in qnav(*VIRTUAL, "--trials", 1, status=1).stderr
+    qnav("calibrate", "motors", *VIRTUAL[2:5], "--out", "new.toml")
+    assert load_robot(desk / "new.toml").margin >= 0.010
+
+
+def test_calibration_keeps_a_margin_that_was_raised_by_hand(qnav, desk):
+    save_profile(desk / "virtual.toml", {"margin": 0.02}, desk / "virtual.toml")
+    told = qnav("calibrate", "motors", *VIRTUAL[2:7], "--out", "virtual.toml").stdout
+    assert load_robot(desk / "virtual.toml").margin == 0.02 and "margin of 20 mm is larger" in told
 
 
 def test_a_corrected_copy_of_a_shipped_arena_is_not_taken_for_the_original(qnav, desk):
@@ -305,3 +326,12 @@ def test_doctor_tells_what_is_there_and_the_next_step(qnav, desk):
     told = qnav("doctor", env={**os.environ, "PATH": ""}).stdout
     for words in "missing  Firmware tools", "sudo apt install", "`qnav calibrate camera`", "from --virtual":
         assert words in told
+
+
+def test_doctor_names_a_tk_that_cannot_open(qnav, tmp_path):
+    (tmp_path / "broken_tk.py").write_text(
+        "class TclError(Exception): ...\nraise TclError('No usable init.tcl')"
+    )
+    broken = {"MPLBACKEND": "module://broken_tk", "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    done = qnav("doctor", env=os.environ | broken)
+    assert "missing  Window: Cannot open a window: No usable init.tcl" in done.stdout and not done.stderr

@@ -118,3 +118,38 @@ def test_numpy_counts_are_taken_and_the_results_name_their_table(tmp_path):
     assert saved["sha256"][:8] in (tmp_path / "report.html").read_text()
     with pytest.raises(QnavError, match="Trials must be a whole number"):
         evaluate("obstacle12", tmp_path, trials=2.5)
+
+
+def test_intervals_end_at_what_is_possible(tmp_path):
+    efficiencies, near_misses = [], []
+    for trials in 2, 3:
+        short = evaluate("no_obstacle", tmp_path, trials=trials, start="anywhere")
+        lost = evaluate("obstacle12", tmp_path, arena="obstacle_hard", trials=trials, start="anywhere")
+        efficiencies += short["path_efficiency_interval"]
+        near_misses += lost["near_misses_interval"]
+        assert 1 <= short["mean_steps_interval"][0] <= short["mean_steps_interval"][1] <= 150
+    assert (max(efficiencies), min(near_misses), max(near_misses)) == (1, 0, 150)
+
+
+def test_an_agent_is_evaluated_as_it_is_now(tmp_path):
+    agent = QLearningAgent().load("obstacle12")
+    assert evaluate(agent, tmp_path)["mean_steps"] == evaluate("obstacle12", tmp_path)["mean_steps"]
+    agent.q_table[:, 2] = 99
+    summary = evaluate(agent, tmp_path)
+    assert (summary["success_rate"], summary["table"], summary["table_sha256"]) == (0, "QLearningAgent", None)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda out: evaluate(np.zeros((648, 4)), out),
+        lambda out: evaluate("obstacle12", None),
+        lambda out: evaluate("obstacle12", out, arena={"size": [1, 1]}),
+        lambda out: train("obstacle12", out, robot=0.07),
+        lambda out: train("obstacle12", out, effort="2"),
+        lambda out: QLearningAgent(alpha="0.1"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(tmp_path, call):
+    with pytest.raises(QnavError, match=r"a name or a path, not this|must be a finite number"):
+        call(tmp_path)

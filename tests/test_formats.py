@@ -1,5 +1,6 @@
 """What users have saved must always open. Never edit a file in formats/: give a new format a new folder."""
 
+import csv
 import json
 import re
 import shutil
@@ -47,11 +48,13 @@ def test_a_table_drives_as_it_did_and_the_results_have_lost_no_column(tmp_path):
     assert Table.load(TABLE).suits(Task.load(SAVED / "arena.toml", SAVED / "robot.toml"))
     summary, before = evaluate(TABLE, tmp_path, trials=1), json.loads((SAVED / "summary.json").read_text())
     assert summary.keys() >= before.keys() and summary["mean_steps"] == before["mean_steps"] == 64
-    for name in "eval_log.csv", "traces.csv":
-        for then, now in zip(
-            *((it / name).read_text().splitlines() for it in (SAVED, tmp_path)), strict=False
-        ):
-            assert now.startswith(then)
+    for name, rows in (
+        ("eval_log.csv", (1, 1)),
+        ("traces.csv", (3, 65)),
+    ):  # the sample keeps the first three steps
+        then, now = (list(csv.DictReader((it / name).read_text().splitlines())) for it in (SAVED, tmp_path))
+        assert (len(then), len(now)) == rows
+        assert [{column: row[column] for column in then[0]} for row in now[: len(then)]] == then
 
 
 def test_a_network():

@@ -33,6 +33,13 @@ def test_flash_uploads_through_the_bootloader_and_the_new_firmware_answers(qnav)
         assert f"version 1 answers on {bench.port}" in qnav("flash", "--port", bench.port).stdout
 
 
+def test_a_port_that_another_program_reads(qnav):
+    with Bench() as bench, bench.in_real_time():
+        bench.to_host.cut = True  # as when that program takes every reply first
+        told = qnav("check", "--port", bench.port, status=1).stderr
+    assert told.index("is reading the port") < told.index("qnav flash")
+
+
 def test_an_edited_copy_is_flashed_with_its_own_baud_rate(qnav, tmp_path):
     qnav("flash", "--copy-to", "my sketchés")
     sketch = tmp_path / "my sketchés" / "qnav_robot"

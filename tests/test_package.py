@@ -35,7 +35,7 @@ MAY_IMPORT = {
     "training": {"task", "learn", "dqn"},
     "evaluation": {"task", "sim", "learn", "dqn", "evaluate", "backends"},
     "deployment": {"task", "evaluate", "robot", "evaluation"},
-    "api": {"task", "learn", "compare", "backends", "training", "evaluation"},
+    "api": {"task", "learn", "dqn", "compare", "backends", "training", "evaluation"},
     "__init__": {"learn"},
     "__main__": {"cli"},
 }

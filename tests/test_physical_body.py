@@ -314,6 +314,26 @@ def test_a_contact_that_could_not_be_foreseen_is_a_collision_and_it_gets_away(ma
         assert it.world.chassis.x > 0.28 and it.world.chassis.contacts == 1
 
 
+@pytest.mark.parametrize("share", [0.45, 0.65, 0.75])
+def test_a_drive_that_is_halted_part_way_is_a_collision(share):
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        face = it.world.chassis.x - 0.07 - share * 0.0475
+        it.world.place_boxes(Box(center=(face - 0.05, 0), size=(0.1, 0.3)))
+        assert it.body.step(BACK).collided and it.world.chassis.contacts == 1
+
+
+def test_motors_that_suddenly_weaken_do_not_make_every_drive_a_collision():
+    with rehearsal("no_obstacle") as it:
+        it.body.reset(exact_scenario(0, 0, 0))
+        it.world.chassis.charge *= 0.87  # about a quarter of its speed
+        collided = []
+        for number in range(12):
+            it.pilot.floor.finds.clear()
+            collided.append(it.body.step(number % 2).collided)
+        assert not any(collided[3:]) and not it.world.chassis.contacts
+
+
 def test_a_collision_stands_though_someone_then_frees_the_robot():
     with rehearsal("no_obstacle") as it:
         it.body.reset(exact_scenario(0, 0, 0))

@@ -10,6 +10,7 @@ from scenes import arena_with
 
 from qnav import QnavError
 from qnav.learn.edges import fitted_bins
+from qnav.learn.training import training_course
 from qnav.shipped import locate
 from qnav.task.arena import load_arena
 from qnav.task.generate import random_arena
@@ -52,6 +53,14 @@ def test_whole_numbers_and_a_name_from_the_file(tmp_path):
         ("radius = 0.1", "radius = 0,1", "write decimals with a point"),
         ("[1.2, 1.2]", "[1,2, 1,2]", "write decimals with a point"),
         ("radius = 0.1", 'radius = "10 cm"', "without quotes or a unit"),
+        (
+            "[goal]",
+            "[[goal]]\nradius = 0.1\n[[goal]]",
+            "only one 'goal'. Write it once, with single brackets",
+        ),
+        ("[1.2, 1.2]", "1.2", "'size' takes a list in square brackets"),
+        pytest.param("[1.2, 1.2]", "[" * 5_000 + "]" * 5_000, "nested far too deeply", id="nested"),
+        pytest.param("[1.2, 1.2]", "9" * 5_000, "far too long", id="long"),
         ("radius = 0.1", "radius = nan", "finite"),
         ("radius = 0.1", "radius = true", "valid number"),
         ("[1.2, 1.2]", "[-1.2, 1.2]", "greater than 0"),
@@ -77,6 +86,8 @@ def test_a_bad_arena_is_refused_by_its_cause(tmp_path, old, new, message):
     [
         ("# nothing yet", "no settings"),
         ("radius = 7", "looks like centimetres"),
+        ("radius = 70", "such as 0.07"),
+        ("radius = 7000", "give a smaller one"),
         ("turn = 45", "looks like degrees"),
         ("[noise]\nstep_sd = 3", "looks like a percentage"),
         ("[head]\nofset = 0.02", "Did you mean 'offset'?"),
@@ -95,6 +106,21 @@ def test_other_encodings_and_missing_files(tmp_path):
         load_arena(tmp_path / "wide.toml")
     with pytest.raises(QnavError, match=r"does not exist.*obstacle_hard"):
         load_arena("obstacle13")
+
+
+def test_a_binary_file_is_not_told_to_change_its_encoding():
+    with pytest.raises(QnavError, match=r"is a binary file(?!.*UTF)"):
+        load_arena(locate("table", "obstacle12"))
+
+
+def test_a_step_limit_is_advised_only_if_it_is_allowed():
+    ends = {"start": {"center": [-12, -12], "size": [0, 0]}, "goal": {"center": [12, 12], "radius": 0.1}}
+    with pytest.raises(
+        QnavError, match=r"actions\. Use a longer step"
+    ):  # thrice its 6,769 drives is too many
+        training_course(Task(arena_with(size=[25, 25], max_steps=100, **ends), Robot(step=0.005)))
+    with pytest.raises(QnavError, match="Set max_steps = 75 "):
+        training_course(Task.load(arena_with(max_steps=10)))
 
 
 def test_too_many_walls():

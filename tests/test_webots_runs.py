@@ -9,11 +9,17 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scenes import arena_with, exact_scenario
 
+from qnav import QLearningAgent
 from qnav.api import evaluate
 from qnav.cli.play import arguments_in
+from qnav.learn.on_body import BodyTraining
+from qnav.learn.recipes import make_body_recipe, make_recipe
+from qnav.learn.training import Training
+from qnav.sim.body import BuiltinBody
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
 from qnav.task.table import Table
 from qnav.task.task import Task
@@ -52,15 +58,37 @@ def test_the_shipped_table_under_physics(simulator, qnav):
     assert ("webots" in (done.stdout + done.stderr).lower()) == (simulator == "Webots")
 
 
-@pytest.mark.parametrize(
-    ("arena", "options"),
-    [("no_obstacle", ["--from-zeros", "--episodes", 1_000]), ("obstacle12", ["--algo", "sarsa"])],
-)
-def test_training_through_the_controller(simulator, qnav, tmp_path, arena, options):
-    assert " left" in qnav("train", arena, "--backend", "webots", *options, "--out", "out").stderr
-    (table,) = (tmp_path / "out").glob("*.npy")
+def test_learning_from_zeros_through_the_controller(simulator, qnav, tmp_path):
+    options = "--backend", "webots", "--from-zeros", "--episodes", 1_000, "--out", "out"
+    assert " left" in qnav("train", "no_obstacle", *options).stderr
+    table = tmp_path / "out" / "qlearning_qtable.npy"
     assert Table.load(table).origin["backend"] == simulator
+    assert evaluate(QLearningAgent(arena="no_obstacle"), tmp_path, trials=5_000)["success_rate"] < 0.2
     assert evaluate(table, tmp_path, trials=5_000)["success_rate"] >= 0.9
+
+
+def assert_learned_beyond_the_head_start(table, algorithm, folder):
+    """The head start alone scores over 90%, so success proves nothing. The same episodes in the built-in
+    simulator must move the values the same way."""
+    task, plain = Task.load("obstacle12"), make_recipe("plain", algorithm)
+    start = Training(task, plain).run().table.values
+    built_in = BodyTraining(
+        task, make_body_recipe(plain, None, False), 0, lambda _: contextlib.nullcontext(BuiltinBody(task))
+    )
+    expected, moved = (it.values - start for it in (built_in.run(folder=folder).table, Table.load(table)))
+    assert 0.5 < np.abs(moved).sum() / np.abs(expected).sum() < 2
+    assert np.corrcoef(moved.ravel(), expected.ravel())[0, 1] > 0.3
+    assert evaluate(table, folder, trials=5_000)["success_rate"] >= 0.9
+
+
+def test_learning_goes_on_from_the_head_start_through_the_controller(simulator, qnav, tmp_path):
+    assert (
+        " left"
+        in qnav("train", "obstacle12", "--backend", "webots", "--algo", "sarsa", "--out", "out").stderr
+    )
+    table = tmp_path / "out" / "sarsa_qtable.npy"
+    assert Table.load(table).origin["backend"] == simulator
+    assert_learned_beyond_the_head_start(table, "sarsa", tmp_path)
 
 
 def test_a_long_run_relaunches(simulator, monkeypatch):
@@ -130,7 +158,7 @@ def test_play_learns_and_goes_on_after_the_window_is_closed(simulator, tmp_path)
     said = play_until(world, "Validation success")
     origin = Table.load(folder / "qlearning_qtable.npy").origin
     assert (origin["episodes_done"], origin["interrupted"]) == (200, False)
-    assert evaluate(folder / "qlearning_qtable.npy", tmp_path, trials=5_000)["success_rate"] >= 0.9
+    assert_learned_beyond_the_head_start(folder / "qlearning_qtable.npy", "qlearning", tmp_path)
     assert simulator == "Webots" or (" s left" in said and "Training 1%" not in said)
 
 

@@ -3,15 +3,17 @@
 At Ctrl-C each function saves what its command would save, and then raises KeyboardInterrupt.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from qnav.backends import Backend, body_opener
 from qnav.compare.rows import USUAL_ROWS, row_names
+from qnav.dqn.agent import DqnAgent
 from qnav.errors import QnavError
 from qnav.evaluation import plan_evaluation
 from qnav.files import Results
+from qnav.learn.agent import QLearningAgent
 from qnav.learn.monitor import Monitor
 from qnav.learn.recipes import RecipeName
 from qnav.learn.training import Trained
@@ -59,7 +61,7 @@ def train(
 
 
 def evaluate(
-    table: str | Path,
+    table: str | Path | QLearningAgent | DqnAgent,
     out: str | Path,
     *,
     arena: Arena | str | Path | None = None,
@@ -86,7 +88,7 @@ def evaluate(
         watch=watch,
     )
     if not (arena or evaluation.table.arena):  # the command can say what it assumes, and this cannot
-        raise QnavError(f"{Path(table).name} does not say which arena it was trained in. Give the arena too.")
+        raise QnavError("This table does not say which arena it was trained in. Give the arena too.")
     with stopping_on_signals(evaluation.stop), Results(out) as results:
         summary = evaluation.run(results)
     if evaluation.failure:
@@ -112,7 +114,7 @@ def compare(
     """Train and test each row with each seed, write the report's files to `out`, and return the summary."""
     from qnav.compare.comparison import CompareOptions, Comparison, open_workers  # brings in matplotlib
 
-    named = [arenas] if isinstance(arenas, Arena | str | Path) else arenas
+    named = arenas if isinstance(arenas, Iterable) and not isinstance(arenas, Arena | str) else [arenas]
     options = CompareOptions(
         rows=row_names(rows) if isinstance(rows, str) else rows,
         seeds=seeds,

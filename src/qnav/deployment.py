@@ -62,12 +62,19 @@ class Deployment(Evaluation):
         self.task = task
         guarded = Task(task.arena, task.robot.model_copy(update={"margin": self.margin}), with_margin=True)
         self._about["predicted"] = Evaluation(self.table, "", guarded, PREDICTED_TRIALS).metrics()
-        self._about["robot"] = task.robot.name
+        self._about["robot"] = task.robot.label
         return float(self._about["predicted"]["success_rate"])
 
     def attach(self, body: PhysicalBody, journal: Journal, true_contacts: Callable[[], int] | None) -> None:
         """`true_contacts` counts those of a virtual world, for the report alone."""
         self._body, self._journal, self._true_contacts = body, journal, true_contacts
+
+    def _whole_task(self) -> dict[str, Any]:
+        """With the wiring and the motors, which no simulator needs."""
+        whole, robot = self.task.as_dict(), self.task.robot
+        whole["robot"]["wiring"] = robot.wiring.model_dump()
+        whole["robot"]["motors"] = robot.motors and robot.motors.model_dump(exclude_none=True)
+        return whole
 
     def _finished(self) -> Iterator[Finished]:
         entries = self._journal.entries

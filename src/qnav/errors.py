@@ -1,7 +1,8 @@
 """The exceptions that users are meant to see."""
 
+import math
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
 MAX_SEED = 2**64 - 1
 
@@ -30,3 +31,9 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
 
 def checked_seed(seed: object) -> int:
     return whole_number("The seed", seed, 0, MAX_SEED)
+
+
+def real_number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise QnavError(f"{name} must be a finite number, not {value!r:.80}.")
+    return float(value)

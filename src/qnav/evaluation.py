@@ -14,7 +14,7 @@ from qnav.errors import BodyError, QnavError, whole_number
 from qnav.evaluate.record import Record
 from qnav.evaluate.runner import Driver, Trial, run_trial
 from qnav.evaluate.tally import Tally
-from qnav.files import Results
+from qnav.files import Results, printable
 from qnav.learn.agent import QLearningAgent
 from qnav.shipped import DEFAULT_ARENA, locate
 from qnav.sim.body import BuiltinBody
@@ -26,14 +26,13 @@ from qnav.task.body import Body, OpenBody, TrialStoppedError
 from qnav.task.metrics import Rows
 from qnav.task.robot import Conditions, Robot
 from qnav.task.saved import is_network, versions
-from qnav.task.scenario import Start, scenario_for, trial_keys
+from qnav.task.scenario import MAX_TRIALS, Start, scenario_for, trial_keys
 from qnav.task.shortest import ShortestPaths
 from qnav.task.state import RANGE_EDGES, Ints
 from qnav.task.table import Table
 from qnav.task.task import Task
 from qnav.threads import checked_jobs, in_order
 
-MAX_TRIALS = 20_000_000
 _BATCH_ACTIONS = 3_000_000  # at most, so that Ctrl-C is heard soon
 
 # Some finished trials, and a way to get one of them with its trace.
@@ -72,10 +71,10 @@ class Evaluation:
         self._jobs, self._open_body = checked_jobs(jobs), open_body
         self._scenarios, self._paths = task.scenarios({start: 1}, {conditions: 1}), ShortestPaths(task)
         self._about: dict[str, Any] = {
-            "table": name,
+            "table": printable(name),
             "table_sha256": table.file_sha256,
-            "arena": task.arena.name,
-            "robot": task.robot.name,
+            "arena": task.arena.label,
+            "robot": task.robot.label,
             "backend": BuiltinBody.name,
             "conditions": conditions,
             "start": start,
@@ -84,7 +83,7 @@ class Evaluation:
 
     def run(self, results: Results, report: Callable[[Tally], None] | None = None) -> dict[str, Any]:
         """Write the result files, and return the summary."""
-        record = Record(results, self._about.get("virtual", False))
+        record = Record(results, self.task.max_steps, self._about.get("virtual", False))
         try:
             for rows, in_full in self._finished():
                 record.add(rows, in_full)
@@ -94,16 +93,19 @@ class Evaluation:
             self.failure = error
         if not record.tally.trials:
             raise self.failure or BodyError("Stopped before the first trial had ended.")
-        about = {**self._about, "interrupted": record.tally.trials < self.trials}
+        about = {**self._about, "task": self._whole_task(), "interrupted": record.tally.trials < self.trials}
         drawn = self.table if isinstance(self.table, Table) else None
         return record.finish(self.task, drawn, self.agent, about)
 
     def metrics(self) -> dict[str, Any]:
         """Those of the built-in simulator, with no files written."""
-        tally = Tally()
+        tally = Tally(self.task.max_steps)
         for rows, _ in self._in_batches():
             tally.add(rows)
         return tally.metrics()
+
+    def _whole_task(self) -> dict[str, Any]:
+        return self.task.as_dict()
 
     def first_trials(self, count: int) -> Iterator[Trial]:
         """In the built-in simulator, each with its trace."""
@@ -158,7 +160,7 @@ class Evaluation:
 
 
 def plan_evaluation(
-    table: str | Path,
+    table: str | Path | QLearningAgent | DqnAgent,
     *,
     arena: Arena | str | Path | None,
     robot: Robot | str | Path | None,
@@ -171,7 +173,14 @@ def plan_evaluation(
     watch: bool,
 ) -> Evaluation:
     """From the options of `qnav evaluate`. The arena and the robot default to the table's own."""
-    loaded = load_policy(table, bins)
+    loaded: Table | Network
+    if isinstance(table, QLearningAgent | DqnAgent):
+        if bins:
+            raise QnavError("An agent has its own bins. Leave out `bins`.")
+        loaded = table.snapshot() if isinstance(table, QLearningAgent) else table.network
+        name = type(table).__name__
+    else:
+        loaded, name = load_policy(table, bins), Path(table).name
     task = Task.load(arena or loaded.arena or DEFAULT_ARENA, robot or loaded.robot)
     open_body = body_opener(task, backend, watch)
-    return Evaluation(loaded, Path(table).name, task, trials, conditions, start, jobs, open_body)
+    return Evaluation(loaded, name, task, trials, conditions, start, jobs, open_body)

@@ -15,8 +15,15 @@ class Window:
     def __init__(self, title: str, inches: tuple[float, float]) -> None:
         import matplotlib.pyplot as plt
 
-        with plt.rc_context({"toolbar": "none"}):
-            self.figure = plt.figure(figsize=inches)
+        try:
+            with plt.rc_context({"toolbar": "none"}):
+                self.figure = plt.figure(figsize=inches)
+        except Exception as error:  # each toolkit has errors of its own
+            cause = str(error).strip().partition("\n")[0].rstrip(" .:")
+            raise NoWindowError(
+                f"Cannot open a window: {cause:.150}. "
+                "Check the screen, and this Python's Tk (python3-tk on Debian)."
+            ) from None
         canvas, self._close = self.figure.canvas, plt.close
         if not canvas.manager or not canvas.required_interactive_framework:
             plt.close(self.figure)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from qnav.classics import grid
 from qnav.classics.model import Flags
-from qnav.files import Results, file_stem
+from qnav.files import Results
 from qnav.task.drawing import BLUE, FLOOR, GREEN, INK, ORANGE, PURPLE, RED
 from qnav.task.state import Floats
 
@@ -36,7 +36,9 @@ class Board:
     directions: Sequence[Sequence[int]]  # by action: lines down, and columns to the right
     numbered: bool  # whether cells show their state's number, in place of rows and columns
 
-    def draw(self, q: Floats, in_play: Flags, wrong: Flags, route: list[int], results: Results) -> None:
+    def draw(
+        self, q: Floats, in_play: Flags, wrong: Flags, route: list[int], results: Results, stem: str
+    ) -> None:
         """Both pictures. A move is chosen in the states `in_play`, and is not optimal in the `wrong` ones."""
         for kind, title in ("policy", "greedy policy"), ("q_values", "Q-values"):
             figure, axes = self._figure(f"{self.name}: {title}")
@@ -44,7 +46,7 @@ class Board:
                 self._wedges(figure, axes, q, in_play)
             keys = self._route(axes, route) + self._arrows(axes, q, in_play, wrong, kind == "policy")
             figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-            figure.savefig(results.path(f"{file_stem(self.name)}_{kind}.png"), dpi=110)
+            figure.savefig(results.path(f"{stem}_{kind}.png"), dpi=110)
 
     @property
     def _cell_points(self) -> float:

@@ -24,6 +24,11 @@ def _checked(action: int, space: spaces.Space[Any]) -> int:
     return int(action)
 
 
+def _refuse_options(options: Info | None) -> None:
+    if options:
+        raise QnavError(f"This environment has no reset options. Leave out {', '.join(map(repr, options))}.")
+
+
 class GridEnv(gymnasium.Env[int, int]):
     """Observations number the cells from 0 at the top left. Actions are 0 up, 1 down, 2 left and 3 right.
 
@@ -49,6 +54,7 @@ class GridEnv(gymnasium.Env[int, int]):
         self._state = self._grid.start
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
+        _refuse_options(options)
         super().reset(seed=seed)
         self._state = self._grid.start
         return self._state, self._info()
@@ -97,6 +103,7 @@ class LanderEnv(gymnasium.Env[Floats, int]):
         self._camera: Camera | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        _refuse_options(options)
         super().reset(seed=seed)
         start = lander.random_starts(self.np_random, 1)[0].tolist() if self._start == "random" else ()
         self._craft = self._before = lander.Craft(*start)

@@ -16,17 +16,20 @@ from qnav.classics.route import Route, follow
 from qnav.classics.sampling import ModelPlayground, thorough_settings
 from qnav.classics.settings import MAX_REWARD, Settings
 from qnav.errors import QnavError
-from qnav.files import Results
+from qnav.files import Results, file_stem, printable
 from qnav.task.state import Floats
 
 _CELLS_NAMED = 16
+_CLASSICS = "gridworld", "gardenpath", "lander"
 
 
 class GridProblem(Problem):
     numbered = False  # whether cells go by their state's number, and not by row and column
 
     def __init__(self, grid: Grid, potential: Potential | None = None, **choices: Any) -> None:
-        self.name, self.grid = grid.name, grid
+        self.name, self.grid = printable(grid.name), grid
+        if type(self) is GridProblem and self.name.strip().casefold() in _CLASSICS:
+            self.name = f"modified {self.name}"
         self.settings = self._usual_settings(choices.get("algo")).changed(**choices)
         self.model, self._potential = grid.model, None
         if potential:
@@ -39,6 +42,10 @@ class GridProblem(Problem):
     def _usual_settings(self, algo: str | None) -> Settings:
         max_steps = max(100, 4 * int(self.grid.steps_to_goal[self.grid.start]))
         return thorough_settings(self.grid.model, algo, max_steps).changed(gamma=self.grid.gamma)
+
+    @property
+    def stem(self) -> str:
+        return file_stem(self.grid.name)
 
     @cached_property
     def solution(self) -> Solution:
@@ -101,7 +108,9 @@ class GridProblem(Problem):
 
         board = Board(self.name, self.grid.symbols.reshape(self.grid.shape), DIRECTIONS, self.numbered)
         route = follow(self.model, q.argmax(axis=1), self.grid.start).states
-        board.draw(q, self.model.reachable(), wrong_choices(self.model, self.solution, q), route, results)
+        board.draw(
+            q, self.model.reachable(), wrong_choices(self.model, self.solution, q), route, results, self.stem
+        )
 
     def _label(self, state: int) -> object:
         return state if self.numbered else self.grid.cell(state)

@@ -1,10 +1,8 @@
 """Any Gymnasium environment with discrete spaces, as a problem."""
 
 import math
-import warnings
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.cliffwalking import POSITION_MAPPING, CliffWalkingEnv
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
@@ -12,6 +10,7 @@ from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 from qnav.classics import grid
 from qnav.classics.comparison import compare, wrong_choices
 from qnav.classics.exact import Solution, value_iteration
+from qnav.classics.gym_making import make_seeded, map_of
 from qnav.classics.gym_world import GymWorld
 from qnav.classics.learning import generator
 from qnav.classics.model import Model
@@ -37,9 +36,20 @@ class GymProblem(Problem):
     solution: Solution | None = None
 
     def __init__(self, env_id: str, env_args: dict[str, Any] | None = None, **choices: Any) -> None:
+        self._id, self._arguments, self._choices = env_id, env_args or {}, choices
+        self._build(0)
+
+    def use_seed(self, seed: int) -> None:
+        if self._map_seed not in (None, seed):
+            self._build(seed)
+
+    def _build(self, seed: int) -> None:
+        choices, env_id = dict(self._choices), self._id
         stepping = _STEPPING.changed(**choices)
-        self._arguments = env_args or {}
-        env = _make(env_id, {"max_episode_steps": choices.get("max_steps"), **self._arguments})
+        arguments = {"max_episode_steps": choices.get("max_steps"), **self._arguments}
+        env, is_random = make_seeded(env_id, arguments, seed)
+        self._map_seed = seed if is_random else None
+        self.model = self.solution = None
         self.name = env.spec.id if env.spec else env_id
         choices["max_steps"] = (env.spec and env.spec.max_episode_steps) or _MAX_STEPS
         self.settings = stepping.changed(max_steps=choices["max_steps"])
@@ -73,7 +83,8 @@ class GymProblem(Problem):
         return played | Verdict(unknown, [f"{self.name} {self._lack}, so its optimum is not known."])
 
     def definition(self) -> dict[str, Any]:
-        return {"env_args": {name: repr(value) for name, value in self._arguments.items()}}
+        arguments = {name: repr(value) for name, value in self._arguments.items()}
+        return {"env_args": arguments, "map": map_of(self._world.env)}
 
     def draw(self, q: Floats, results: Results) -> None:
         """Of Gymnasium's own environments, those whose states are the cells of a map."""
@@ -95,24 +106,4 @@ class GymProblem(Problem):
         route = (
             follow(model, q.argmax(axis=1), int(model.starts.argmax())).states if model.deterministic else []
         )
-        board.draw(q, model.reachable(), wrong_choices(model, self.solution, q), route, results)
-
-
-def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", ".*(latest versioned|is out of date)"
-            )  # the output names the id
-            return gymnasium.make(env_id, **arguments)
-    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
-        raise QnavError(
-            f"Unknown problem '{env_id}'. Use gridworld, gardenpath, lander, a grid's .toml file or a "
-            f"Gymnasium id. Gymnasium says: {error}"
-        ) from None
-    except Exception as error:  # the environment's own code may raise anything
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        raise QnavError(
-            f"Gymnasium cannot make '{env_id}' ({type(error).__name__}: {cause:.300}). "
-            "Check the id and its arguments."
-        ) from None
+        board.draw(q, model.reachable(), wrong_choices(model, self.solution, q), route, results, self.stem)

@@ -43,9 +43,12 @@ class Problem(ABC):
         """Begins the names of its files."""
         return file_stem(self.name)
 
+    def use_seed(self, seed: int) -> None:  # noqa: B027
+        """Become the problem of this seed. Only a randomly generated one changes."""
+
     def train(self, seed: int = 0, out: str | Path | None = None) -> Result:
         """Learn and judge. With `out`, write the command's files there."""
-        seed = checked_seed(seed)
+        self.use_seed(seed := checked_seed(seed))
         learner = Learner(self.playground, self.settings, seed)
         with stopping_on_signals(learner.stop):
             learned = learner.run()

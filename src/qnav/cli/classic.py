@@ -121,6 +121,7 @@ class _Run:
         from qnav.classics.learning import Learner
 
         with terminal.preparing():
+            problem.use_seed(self._seed)
             learner = Learner(problem.playground, problem.settings, self._seed)
         with terminal.results_for(self._out, problem.name, "classic", self._audience) as results, results:
             interrupts.finish_on_ctrl_c(learner.stop)
@@ -182,6 +183,6 @@ def _parse(pairs: list[str] | None) -> dict[str, Any] | None:
             raise QnavError(f"--env-arg takes NAME=VALUE, such as is_slippery=false, not '{pair}'.")
         try:
             arguments[name] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-        except (ValueError, SyntaxError):
+        except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):  # all literal_eval raises
             arguments[name] = text
     return arguments or None

@@ -60,7 +60,7 @@ def compare(
             comparison = Comparison([Task.load(arena, robot) for arena in arenas], wanted)
             workers = stack.enter_context(open_workers(cluster, jobs))
         results = stack.enter_context(
-            terminal.results_for(out, comparison.tasks[0].arena.name, "compare", audience)
+            terminal.results_for(out, comparison.tasks[0].arena.label, "compare", audience)
         )
         comparison.plan(results.made(), workers)
         aside.say(
@@ -81,7 +81,7 @@ def _run_aloud(comparison: "Comparison", folder: Path, audience: terminal.Audien
 
     def tell(job: "Job", run: "Run") -> None:
         audience.say(
-            f"Run {len(comparison.runs)} of {len(comparison.jobs)}: {job.task.arena.name}, {job.row.title}, "
+            f"Run {len(comparison.runs)} of {len(comparison.jobs)}: {job.task.arena.label}, {job.row.title}, "
             f"seed {job.seed}: {percent(run.figures.success_rate, job.trials)} success"
         )
 

@@ -57,6 +57,7 @@ def deploy(
         from qnav.evaluate.journal import Journal
         from qnav.robot.attendant import Attendant
         from qnav.robot.body import PhysicalBody
+        from qnav.robot.fit import check_rig_error
         from qnav.robot.floor import Floor
         from qnav.robot.gait import Gait, typical_motors
         from qnav.task.table import Table
@@ -68,6 +69,8 @@ def deploy(
         if not (arena := loaded.arena):
             raise QnavError(f"{table} does not say which arena it is for. Make a table with `qnav train`.")
         checked_rig = hookup.checked_rig(arena)
+        if checked_rig:
+            check_rig_error(checked_rig, loaded.robot.margin)
         profile = _profile(loaded, robot, hookup.virtual_seed)
         run = Deployment(
             loaded, Path(table).name, Task(arena, profile), trials, hookup.virtual_seed, not uncalibrated
@@ -82,7 +85,7 @@ def deploy(
         )
     with ExitStack() as stack, terminal.until_stopped():
         results = stack.enter_context(
-            terminal.results_for(out, arena.name, "virtual" if virtual else "deploy", audience)
+            terminal.results_for(out, arena.label, "virtual" if virtual else "deploy", audience)
         )
         journal = stack.enter_context(Journal(results.made(), run.identity()))
         station = open_station(stack, hookup, checked_rig, floor, attendant, "trials")
@@ -124,7 +127,7 @@ def _profile(table: "Table", name: str | None, virtual_seed: int | None) -> "Rob
         )
     robot = load_robot(name or (DEFAULT_PROFILE if real else table.robot))
     if real and not robot.motors:
-        raise QnavError(f"A real robot needs a calibrated profile, and '{robot.name}' is not. {calibrate}")
+        raise QnavError(f"A real robot needs a calibrated profile, and '{robot.label}' is not. {calibrate}")
     if robot.motors and robot.motors.virtual_seed != virtual_seed:
         if real or robot.motors.virtual_seed is not None:
             raise QnavError(
@@ -144,10 +147,10 @@ def _tell_plan(
 
     resumed = f", of which {done} are done" if done else ""
     audience.say(
-        f"The {run.backend} will drive {run.trials} trials in {run.task.arena.name}{resumed}.", "bold"
+        f"The {run.backend} will drive {run.trials} trials in {run.task.arena.label}{resumed}.", "bold"
     )
     audience.say(
-        f"  Robot {robot.name}: radius {robot.radius:g} m, step {robot.step:g} m, turn {robot.turn:g} rad. "
+        f"  Robot {robot.label}: radius {robot.radius:g} m, step {robot.step:g} m, turn {robot.turn:g} rad. "
         f"The simulator predicts {percent(predicted, PREDICTED_TRIALS)} success.\n"
         f"  The safety stop keeps the table's margin of {1000 * run.margin:g} mm."
     )

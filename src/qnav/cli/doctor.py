@@ -132,7 +132,7 @@ def _profile() -> str:
         raise QnavError(f"There is no {DEFAULT_PROFILE} here. `qnav check` makes it.")
     if not (robot := load_robot(DEFAULT_PROFILE)).motors:
         raise QnavError("Its motors are not calibrated. Run `qnav calibrate motors`.")
-    return _real(robot.motors.virtual_seed, f"{robot.name}, with a margin of {1000 * robot.margin:g} mm")
+    return _real(robot.motors.virtual_seed, f"{robot.label}, with a margin of {1000 * robot.margin:g} mm")
 
 
 _CHECKS: dict[str, Callable[[], object]] = {

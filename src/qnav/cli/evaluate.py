@@ -59,7 +59,7 @@ def evaluate_aloud(
     evaluation: "Evaluation", out: Path | None, audience: terminal.Audience, as_json: bool = False
 ) -> None:
     """Run the trials, save and tell the results, and then raise if the run ended early."""
-    with terminal.results_for(out, evaluation.task.arena.name, "evaluate", audience) as results:
+    with terminal.results_for(out, evaluation.task.arena.label, "evaluate", audience) as results:
         summary = run_aloud(evaluation, results, audience, "Evaluating")
     tell_outcome(evaluation, summary, results, audience, as_json, "Run it again to have them all.")
 

@@ -61,8 +61,8 @@ def motors(
         floor = Floor(loaded, load_robot(source))
         target = profile_file.place_to_save(source, out or (VIRTUAL_PROFILE if virtual else None))
     audience.say(
-        f"The {'virtual ' * virtual}robot '{floor.robot.name}' will pivot, step and turn for two minutes in "
-        f"{loaded.name}. It needs {100 * room_needed(floor.robot):.0f} cm of free floor all round it."
+        f"The {'virtual ' * virtual}robot '{floor.robot.label}' will pivot, step and turn for two minutes in "
+        f"{loaded.label}. It needs {100 * room_needed(floor.robot):.0f} cm of free floor all round it."
     )
     with ExitStack() as stack, terminal.until_stopped():
         station = open_station(stack, hookup, checked, floor, Attendant(audience.say), "calibration")
@@ -87,7 +87,7 @@ def calibrate_aloud(
     name = robot.name.removesuffix(" (virtual)") + " (virtual)" * (virtual_seed is not None)
     changes = {
         "name": name,
-        "margin": margin,
+        "margin": max(margin, robot.margin),  # the user may have raised it
         "noise": noise.model_dump(),
         "motors": found.model_dump(exclude_none=True),
     }
@@ -100,6 +100,10 @@ def calibrate_aloud(
         f"turn takes {found.left.ms} ms.\n  Steps vary by {noise.step_sd:.1%}, turns by "
         f"{noise.turn_sd:.1%} and the veer by {noise.veer_sd:.3f} rad. The margin is {1000 * margin:.0f} mm."
     )
+    if robot.margin > margin:
+        audience.say(
+            f"  The profile's own margin of {1000 * robot.margin:g} mm is larger, so that one is kept."
+        )
     return changes, Robot.parse(robot.model_dump() | changes, "The calibration")
 
 

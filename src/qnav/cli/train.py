@@ -56,7 +56,7 @@ def train_aloud(training: "Training | DqnTraining", out: Path | None, audience: 
     from qnav.learn.monitor import Monitor
     from qnav.training import run_training
 
-    name, settings = training.course.task.arena.name, training.learning
+    name, settings = training.course.task.arena.label, training.learning
     audit = audit_reward(training.course, settings.reward, settings.gamma)
     if not audit.passes:
         audience.say(str(audit), "bold red")

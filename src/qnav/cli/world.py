@@ -28,7 +28,7 @@ def world(
     loaded = Table.load(table) if table else None
     if loaded and not loaded.suits(task):
         audience.say(UNSUITED)
-    with terminal.results_for(out, task.arena.name, "world", audience) as results, results:
+    with terminal.results_for(out, task.arena.label, "world", audience) as results, results:
         path = write_project(task, results)
         if loaded:
             loaded.write(results, f"worlds/{path.stem}")

@@ -101,7 +101,7 @@ class Comparison:
     def standings(self) -> list[ArenaStandings]:
         arenas, seen = [], Counter[str]()
         for task in self.tasks:
-            seen[name := task.arena.name] += 1
+            seen[name := task.arena.label] += 1
             label = name if seen[name] == 1 else f"{name} ({seen[name]})"
             arenas.append(ArenaStandings(label, task, [self._standing(task, row) for row in self._rows]))
         return arenas
@@ -112,7 +112,8 @@ class Comparison:
             name: getattr(self.options, name)
             for name in ("seeds", "trials", "conditions", "start", "episodes", "effort")
         }
-        about |= {"robot": self.tasks[0].robot.name, "versions": versions()}
+        about |= {"robot": self.tasks[0].robot.label, "versions": versions()}
+        about["tasks"] = [task.as_dict() for task in self.tasks]
         with results:
             return write_report(results, self.standings(), about)
 

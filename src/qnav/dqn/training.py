@@ -12,6 +12,7 @@ from qnav.dqn.settings import DqnRecipe, require_dqn
 from qnav.learn.course import Score
 from qnav.learn.diagnosis import POOR_BELOW, STOPPED_EARLY, hardships_of
 from qnav.learn.monitor import Monitor
+from qnav.learn.recipes import MAX_EPISODES
 from qnav.learn.td import CHECK_TRIALS, CHECKS
 from qnav.learn.training import VALIDATION_TRIALS, Trained, account_of, training_course
 from qnav.sim.body import BuiltinBody
@@ -69,7 +70,7 @@ class DqnTraining:
             return []
         if trained.interrupted:
             return [STOPPED_EARLY]
-        longer = max(round(4 * trained.table.origin["episodes_done"], -3), 20_000)
+        longer = min(max(round(4 * trained.table.origin["episodes_done"], -3), 20_000), MAX_EPISODES)
         return [
             f"It may be undertrained. Try --episodes {longer}.",
             "The reward does not favour a way that first leads far from the goal. A table from the default "

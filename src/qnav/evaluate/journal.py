@@ -78,7 +78,7 @@ class Journal:
         first, *lines = data[: self._whole_bytes].splitlines() or [b"{}"]
         try:
             heading, self.entries = dict(json.loads(first)), [Entry.model_validate_json(it) for it in lines]
-        except (TypeError, ValueError):
+        except (RecursionError, TypeError, ValueError):
             raise QnavError(f"{self.path} is damaged. Move it away, or give another --out.") from None
         wanted = json.loads(self._heading)
         if self.entries and heading != wanted:

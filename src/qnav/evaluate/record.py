@@ -30,8 +30,8 @@ _TRACE_COLUMNS = ("trial", "step", *Pose._fields, *Readings._fields, "state", "a
 
 
 class Record:
-    def __init__(self, results: Results, virtual: bool = False) -> None:
-        self.tally = Tally()
+    def __init__(self, results: Results, max_steps: int, virtual: bool = False) -> None:
+        self.tally = Tally(max_steps)
         self.traced: dict[int, Trial] = {}
         self._results = results
         self._marks = {"virtual": "1"} if virtual else {}  # last columns, so no rehearsal passes for real

@@ -22,6 +22,8 @@ def path_efficiency(trials: Rows) -> Floats:
 
 @dataclass
 class _Mean:
+    least: float  # that one value can be
+    most: float
     count: int = 0
     total: float = 0.0
     squares: float = 0.0
@@ -36,22 +38,25 @@ class _Mean:
         return self.total / self.count if self.count else None
 
     def interval(self) -> list[float] | None:
-        """Student's 95% interval of the mean."""
+        """Student's 95% interval of the mean, cut to what is possible."""
         if self.count < 2:
             return None
         mean = self.total / self.count
         variance = max(self.squares - self.total * mean, 0.0) / (self.count - 1)
         spread = float(stdtrit(self.count - 1, 0.975)) * math.sqrt(variance / self.count)
-        return [max(mean - spread, 0.0), mean + spread]
+        return [min(max(mean - spread, self.least), mean), max(min(mean + spread, self.most), mean)]
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, max_steps: int) -> None:
         self.trials = 0
         self.failures: Rows = np.empty(0, TRIAL)  # the first few, for the map
         self.counts = dict.fromkeys((*OUTCOMES, "loop"), 0)
         self._means = {
-            name: _Mean() for name in ("mean_steps", "path_efficiency", "near_misses", "oscillations")
+            "mean_steps": _Mean(1.0, max_steps),
+            "path_efficiency": _Mean(0.0, 1.0),
+            "near_misses": _Mean(0.0, max_steps),
+            "oscillations": _Mean(0.0, max_steps - 1),
         }
 
     def add(self, trials: Rows) -> None:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
-from qnav.errors import QnavError, checked_seed
-from qnav.files import Results
+from qnav.errors import QnavError, checked_seed, real_number
+from qnav.files import Results, user_path
 from qnav.jit import direct, rule
 from qnav.learn.edges import fitted_bins
 from qnav.learn.updates import epsilon_greedy, q_learning_update, sarsa_update
@@ -16,7 +17,7 @@ from qnav.task.arena import Arena
 from qnav.task.robot import Robot
 from qnav.task.rules import ACTIONS, NO_ACTION, carried_out
 from qnav.task.state import STATES, Bins, Floats, state_of
-from qnav.task.table import TABLE_SHAPE, Table
+from qnav.task.table import TABLE_SHAPE, Table, check_finite
 from qnav.task.task import Task
 
 _NO_DECISION = (-1, NO_ACTION, NO_ACTION)  # the state, the action asked for, the action carried out
@@ -47,7 +48,7 @@ class QLearningAgent:
         robot: Robot | str | Path | None = None,
     ) -> None:
         for name, value in ("alpha", alpha), ("gamma", gamma), ("epsilon", epsilon):
-            if not 0 <= value <= 1:
+            if not 0 <= real_number(name, value) <= 1:
                 raise QnavError(f"{name} must be from 0 to 1, not {value}.")
         if arena is None and robot is not None:
             raise QnavError("Edges are fitted to a robot in an arena. Give the arena too.")
@@ -159,7 +160,7 @@ class QLearningAgent:
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:
         """Write the .npy and its .json. Files of those names move to `earlier-N`, unless `overwrite`."""
-        path = Path(path)
+        path = user_path(path)
         stem = path.name.removesuffix(".npy")
         with Results(path.parent, overwrite) as results:
             self._table.write(results, stem)
@@ -169,6 +170,11 @@ class QLearningAgent:
         """Take a saved table, or a shipped one by its arena's name, with its edges and `keep_turning`."""
         self._adopt(Table.load(path, bins))
         return self
+
+    def snapshot(self) -> Table:
+        """A copy of the table as it is now, which may no longer be that of any file."""
+        check_finite(self._values, "The agent's table")
+        return replace(self._table, values=self._values.copy(), file_sha256=None)
 
     @classmethod
     def from_table(cls, table: Table) -> Self:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice
+from qnav.errors import QnavError, check_choice, real_number
 from qnav.learn.course import Course
 from qnav.learn.recipes import Temporal
 from qnav.task.arena import Arena
@@ -77,13 +77,11 @@ def audit_robot(
     **rewards: float,
 ) -> RewardAudit:
     """The audit that `qnav train` runs, with any terms of the reward changed."""
-    if not 0 <= gamma < 1:
+    if not 0 <= real_number("Gamma", gamma) < 1:
         raise QnavError(f"Gamma must be at least 0 and below 1, not {gamma}.")
-    for name, value in rewards.items():
+    for name in rewards:
         check_choice("reward", name, Reward._fields)
-        if not math.isfinite(value):
-            raise QnavError(f"The reward '{name}' must be a finite number, not {value}.")
-    reward = Reward(**{name: float(value) for name, value in rewards.items()})
+    reward = Reward(**{name: real_number(f"The reward '{name}'", value) for name, value in rewards.items()})
     return audit_reward(Course(Task.load(arena, robot, with_margin=True)), reward, gamma)
 
 

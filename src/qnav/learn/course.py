@@ -12,6 +12,7 @@ from qnav.learn.guide import Guide, build_guide
 from qnav.sim.episode import Policy
 from qnav.sim.trials import play_trials
 from qnav.sim.world import World, build_world
+from qnav.task.arena import MAX_STEPS
 from qnav.task.metrics import Rows
 from qnav.task.robot import Conditions
 from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
@@ -61,6 +62,13 @@ class Course:
         self.usual_drives = max(self.fewest_steps, task.usual_max_steps / 6)  # a start may be beside the goal
         self._worlds: dict[int, World] = {}
         self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
+
+    @property
+    def advice_for_time(self) -> str:
+        """What to do when the step limit leaves too little time for the shortest way."""
+        if (ample := 3 * self.fewest_steps) <= MAX_STEPS:
+            return f"Set max_steps = {ample} in the arena."
+        return f"Use a longer step or a shorter way, since max_steps can be at most {MAX_STEPS:,}."
 
     @cached_property
     def guide(self) -> Guide:

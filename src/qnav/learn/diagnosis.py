@@ -1,7 +1,7 @@
 """Says why a table may be poor, and what to try."""
 
 from qnav.learn.course import Course
-from qnav.learn.recipes import make_recipe
+from qnav.learn.recipes import MAX_EFFORT, make_recipe
 from qnav.learn.training import Trained, Training
 from qnav.task.space import widest_passage
 
@@ -39,7 +39,8 @@ def reasons_for_poor_table(training: Training, trained: Trained) -> list[str]:
             if score.timeouts > score.collisions
             else "Three range bins may be too coarse for this many walls, or for this robot's noise"
         )
-        reasons.append(f"{cause}. Try --effort {4 * recipe.refinement.effort:g}, or another --seed.")
+        more = 4 * recipe.refinement.effort
+        reasons.append(f"{cause}. Try {f'--effort {more:g}, or ' * (more <= MAX_EFFORT)}another --seed.")
     return reasons
 
 
@@ -56,7 +57,7 @@ def hardships_of(course: Course) -> list[str]:
     if 1.8 * (drives := course.fewest_steps) > task.max_steps:
         reasons.append(
             f"The shortest way takes {drives} drives before any turn, and a trial ends after "
-            f"{task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
+            f"{task.max_steps} actions. {course.advice_for_time}"
         )
     if task.arena.goal.radius < task.robot.step:
         reasons.append(

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice, whole_number
+from qnav.errors import QnavError, check_choice, real_number, whole_number
 from qnav.task.robot import Conditions
 from qnav.task.rules import Reward
 from qnav.task.state import Floats, Ints
@@ -171,7 +171,7 @@ def make_recipe(
     check_choice("algorithm", algorithm, get_args(Algorithm))
     if episodes is not None:
         episodes = whole_number("Episodes", episodes, 1, MAX_EPISODES)
-    if not 0 < effort <= MAX_EFFORT:
+    if not 0 < real_number("Effort", effort) <= MAX_EFFORT:
         raise QnavError(f"Effort must be above 0 and at most {MAX_EFFORT:g}, not {effort:g}.")
     if effort != 1 and name != "best":
         raise QnavError(

@@ -43,7 +43,7 @@ def training_course(task: Task) -> Course:
     if (drives := course.fewest_steps) > task.max_steps:
         raise task.refusal(
             f"the robot cannot reach the goal in time. The shortest way takes {drives} drives, and a "
-            f"trial ends after {task.max_steps} actions. Set max_steps = {3 * drives} in the arena."
+            f"trial ends after {task.max_steps} actions. {course.advice_for_time}"
         )
     return course
 

@@ -82,6 +82,8 @@ class Line:
                 cause = "permission denied. Run `sudo usermod -aG dialout $USER`, and log in again"
             case errno.EBUSY | errno.EAGAIN:
                 cause = "another program has it open. Close that program, such as the Serial Monitor"
+            case None if "multiple access" in str(error):  # pyserial's words for a read that gave nothing
+                cause = "another program is reading it, or it was unplugged. Close any serial monitor"
             case _:
                 cause = f"{error}. Check that this is the robot's port, and that the robot is on and near"
         self.fault = f"Cannot use the port {self.port}: {cause}."

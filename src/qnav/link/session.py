@@ -174,16 +174,20 @@ class Link:
         return [message for sequence, message in received if sequence == self._sequence]
 
     def _no_answer(self, heard_something: bool) -> str:
-        if heard_something and not self._token:
+        rival = "no other program, such as a serial monitor, is reading the port"  # it would take the replies
+        if self._token:
+            return (
+                f"The robot on {self.port} stopped answering. Check its battery, that it is in range, and "
+                f"that {rival}."
+            )
+        if heard_something:
             return (
                 f"Something on {self.port} answers, but not as qnav's firmware does at {self._line.baud} "
-                "baud. Run `qnav flash`, or give the right --baud."
+                f"baud. Check that {rival}. If none is, run `qnav flash`, or give the right --baud."
             )
-        if self._token:
-            return f"The robot on {self.port} stopped answering. Check its battery, and that it is in range."
         return (
-            f"No robot answers on {self.port}. Check that it is on, that `qnav flash` has been run, and "
-            "that the HC-06's TX goes to D0."
+            f"No robot answers on {self.port}. Check that {rival}, that the robot is on, that `qnav flash` "
+            "has been run, and that the HC-06's TX goes to D0."
         )
 
     def _least_chip_ms(self) -> int:

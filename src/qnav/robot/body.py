@@ -55,11 +55,15 @@ class PhysicalBody:
         if pilot.attendant.notices == notices:
             self.actions += 1
             self.action_seconds += pilot.clock.now() - began
-        touched, blocked = self._floor.touches(before[:2], pilot.pose[:2]), is_blocked(seen, command)
+        touched = self._floor.touches(before[:2], pilot.pose[:2])
+        blocked = seen is not None and (is_blocked(seen, command) or self._gait.fell_short(seen, command))
         observation = self._observe(collided=touched or blocked)
         if blocked and not touched:
             with suppress(TrialVoidError):  # the collision stands, even if someone now frees the robot
-                pilot.note_blocked(command, self._gait.turns())  # dead motors are no fault of the table's
+                # Dead motors are no fault of the table's, and weaker ones must not end the next trial too.
+                turn, turned = pilot.note_blocked(command, self._gait.turns())
+                if turned:
+                    self._gait.follow(LEFT if turn.meant.radians > 0 else RIGHT, turned)
         elif seen and not touched:
             self._gait.follow(action, seen)
         return observation

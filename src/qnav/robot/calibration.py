@@ -14,7 +14,7 @@ from qnav.robot.floor import Point
 from qnav.robot.gait import TYPICAL_LAG_MS, Command, Gait, Motion, is_blocked, planned_motors
 from qnav.robot.pilot import Pilot
 from qnav.task.body import TrialVoidError
-from qnav.task.robot import Motors, Noise, Robot, Wheel
+from qnav.task.robot import LEAST_MARGIN, Motors, Noise, Robot, Wheel
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
 
 _PIVOT_MS = 200
@@ -23,7 +23,7 @@ _TURNING_RAD = 0.04  # a pivot under this was within the deadband
 _FAST_ENOUGH_M = 0.06  # of a wheel in one pivot
 _TUNING_ROUNDS, _MEASURING_ROUNDS, _LAG_ROUNDS = 8, 12, 2
 _LAG_SHARE = 0.4
-_LEAST_MARGIN, _POSE_ERROR = 0.005, 0.001
+_LEAST_POSE_ERROR = 0.001
 _MARGIN_SDS = 4
 _CROOKED_RAD = 0.12
 _MISWIRED = "Run `qnav check`, and see that the top edge of the robot's marker points to its front."
@@ -71,7 +71,7 @@ class Calibrator:
         for action, motions in seen.items():
             gait.tune(action, Motion(*np.mean(motions, axis=0).tolist()), 0.65)
         motors = gait.motors().model_copy(update={"track": round(track, 4), "lag_ms": self._lag_ms(gait)})
-        return Calibration(motors, *_noise_and_margin(robot, seen))
+        return Calibration(motors, *_noise_and_margin(robot, seen, pilot.eye.tracker.rig.misfit))
 
     def _pivots(self, side: str, progress: float) -> list[tuple[int, Motion]]:
         """One wheel at rising duties, forth and back, with the other held."""
@@ -125,7 +125,7 @@ class Calibrator:
         while True:
             with suppress(TrialVoidError):
                 pilot.ready()
-                if not pilot.floor.allows(pilot.pose, 1.5 * command.meant.metres, 2 * _LEAST_MARGIN):
+                if not pilot.floor.allows(pilot.pose, 1.5 * command.meant.metres, 2 * LEAST_MARGIN):
                     raise BodyError(
                         "The robot has come too near something. Give it more room, and start again."
                     )
@@ -141,7 +141,7 @@ def _fitted(ladder: list[tuple[int, Motion]], track: float) -> Wheel:
     return Wheel(deadband=round(max(-at_zero / gain, 0.0), 1), gain=round(gain, 6))
 
 
-def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]]) -> tuple[Noise, float]:
+def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]], rig_error: float) -> tuple[Noise, float]:
     def spread(field: str, turns: bool) -> float:
         groups = [motions for action, motions in seen.items() if is_turn(action) == turns]
         return math.sqrt(
@@ -165,7 +165,7 @@ def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]]) -> tuple[Nois
     noise |= {"step_gain": step_sd / 2, "turn_gain": turn_sd / 2, "veer_bias": veer_sd / 2}
     # A marker that is off the axle's middle seems to move in a turn, and is as far out in every pose.
     wander = statistics.mean(math.hypot(it.metres, it.aside) for it in seen[LEFT] + seen[RIGHT]) / robot.turn
-    margin = _POSE_ERROR + wander + robot.step * (_MARGIN_SDS * step_sd + abs(crab))
+    margin = max(rig_error, _LEAST_POSE_ERROR) + wander + robot.step * (_MARGIN_SDS * step_sd + abs(crab))
     return Noise(**{key: round(value, 4) for key, value in noise.items()}), min(
-        math.ceil(1000 * max(margin, _LEAST_MARGIN)) / 1000, 0.1
+        math.ceil(1000 * max(margin, LEAST_MARGIN)) / 1000, 0.1
     )

@@ -4,7 +4,7 @@ import math
 
 from qnav.errors import QnavError
 from qnav.task.arena import Arena
-from qnav.task.robot import Robot
+from qnav.task.robot import LEAST_MARGIN, Robot
 from qnav.vision.rig import Rig
 
 _MOVE_TOLERANCE = 0.1
@@ -27,7 +27,7 @@ def check_profile(trained: Robot, robot: Robot) -> None:
         problems.insert(0, f"its radius is {robot.radius:g} m and the table's only {trained.radius:g} m")
     if problems:
         raise QnavError(
-            f"The table was not trained for the robot '{robot.name}': {'; '.join(problems)}. "
+            f"The table was not trained for the robot '{robot.label}': {'; '.join(problems)}. "
             "Train one with `qnav train ARENA --robot PROFILE`."
         )
 
@@ -41,8 +41,24 @@ def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None) -> None:
     if math.dist(rig.layout.arena_size, arena.size) > 0.001:
         seen, meant = ("{:g} x {:g} m".format(*size) for size in (rig.layout.arena_size, arena.size))
         raise QnavError(
-            f"The rig is of {rig.layout.arena}, which is {seen}, and {arena.name} is {meant}. "
+            f"The rig is of {rig.layout.arena}, which is {seen}, and {arena.label} is {meant}. "
             "Run `qnav calibrate arena` with this --arena."
+        )
+    if virtual_seed is not None and not rig.layout.has_walls_of(arena):
+        raise QnavError(
+            f"The rig shows a virtual room with other walls than {arena.label} has, so this would rehearse "
+            "the wrong room. Leave out --rig, or use the rig's own arena and a table that was trained there."
+        )
+
+
+def check_rig_error(rig: Rig, margin: float) -> None:
+    """`margin` is the one that the safety stop will keep."""
+    if rig.misfit > (allowed := max(margin, LEAST_MARGIN)):
+        raise QnavError(
+            f"The rig's corner markers are {1000 * rig.misfit:.1f} mm out of place, which is more than the "
+            f"margin of {1000 * allowed:g} mm, so the robot could touch walls. Place them again and run "
+            "`qnav calibrate arena`. Or run `qnav calibrate motors`, which allows for it, and train with "
+            "that profile."
         )
 
 

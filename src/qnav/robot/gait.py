@@ -7,7 +7,7 @@ from qnav.errors import BodyError
 from qnav.link.messages import MAX_DUTY, MAX_MOVE_MS
 from qnav.task.pose import Pose
 from qnav.task.robot import Motors, Pulse, Robot, Wheel
-from qnav.task.rules import ACTIONS, LEFT, RIGHT
+from qnav.task.rules import ACTIONS, LEFT, RIGHT, is_turn
 
 _WHEEL_SIGNS = (1, 1), (-1, -1), (-1, 1), (1, -1)  # in the order of ACTIONS
 
@@ -19,6 +19,8 @@ _LEAST_DUTY_OVER_DEADBAND = 40
 _PACE_RATE, _ACTION_RATE = 0.06, 0.04  # of an error, made good at each move
 _OUTLIER = 0.3
 _BLOCKED = 0.3  # of a move
+_SHORT_SDS, _CAMERA_DOUBT_M = 5, 0.001
+_USUAL_RATE = 0.3  # quick, so that a fading battery is not taken for a contact
 _SURE_TO_TURN = 0.5  # of an action; a shorter pulse may not start a wheel
 _PACE_LIMITS = 0.6, 1.7
 
@@ -107,6 +109,8 @@ class Gait:
         pulses: list[Pulse] = [getattr(motors, action) for action in ACTIONS]
         self._duties = [[float(pulse.left), float(pulse.right)] for pulse in pulses]
         self._moving_ms = [pulse.ms - motors.lag_ms for pulse in pulses]
+        # The share of its meant size that a move has had lately. Guessed motors must drive to show it.
+        self._usual_share = float(following)
         self._pace, self._moves = 1.0, 0  # the pace stretches every pulse, as the battery drains
 
     def command(self, action: int, share: float = 1.0) -> Command:
@@ -128,9 +132,17 @@ class Gait:
     def turns(self) -> tuple[Command, Command]:
         return self.command(LEFT), self.command(RIGHT)
 
+    def fell_short(self, seen: Motion, command: Command) -> bool:
+        """Whether a drive is shorter than the robot's noise can explain, so that something held it back."""
+        noise = self.robot.noise
+        chance = _SHORT_SDS * noise.step_sd + noise.step_gain + _CAMERA_DOUBT_M / self.robot.step
+        return bool(command.meant.metres) and seen.share_of(command.meant) < self._usual_share * (1 - chance)
+
     def follow(self, action: int, seen: Motion) -> None:
         """Correct slow drift, from one whole action. The first few count most, as the charge is unknown."""
         size = seen.share_of(self.command(action).meant)
+        if self._following or not is_turn(action):
+            self._usual_share += _USUAL_RATE * (min(size, 1.0) - self._usual_share)
         if not self._following or (abs(size - 1) > _OUTLIER and self._moves >= 3):
             return
         self._moves += 1

@@ -87,14 +87,14 @@ class Pilot:
         self._take_in(echoes)
         return seen if echoes else None
 
-    def note_blocked(self, command: Command, turns: Sequence[Command]) -> None:
-        """After a move that got nowhere. It raises unless the motors can still make one of these turns."""
+    def note_blocked(self, command: Command, turns: Sequence[Command]) -> tuple[Command, Motion | None]:
+        """After a move that was held back. It returns the first of these turns that the motors can make."""
         if command.meant.metres:
             self.floor.note_bump(self.pose, backwards=command.meant.metres < 0)
         for turn in turns:
             self.ready()
-            if not is_blocked(self.move(turn), turn):
-                return
+            if not is_blocked(seen := self.move(turn), turn):
+                return turn, seen
         raise BodyError("The robot does not move when told to. Charge the battery, and free the wheels.")
 
     def _void(self) -> TrialVoidError:

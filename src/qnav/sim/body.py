@@ -28,6 +28,9 @@ class BuiltinBody:
         example = scenario_for(task.scenarios({"zone": 1}, {"exact": 1}), 0)
         self._advance = direct(_advance, self._world, example, 0, example.start, 0)
 
+    def set_goal(self, centre: tuple[float, float]) -> None:
+        self._world = self._world._replace(goal=centre)
+
     def reset(self, scenario: Scenario) -> Observation:
         self._scenario, self._steps, self._pose = scenario, -1, scenario.start
         return self.step(NO_ACTION)

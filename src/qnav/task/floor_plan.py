@@ -71,6 +71,6 @@ def floor_plan(arena: Arena, robot: Robot, way: Floats | None) -> Figure:
     draw_robot(axes, robot.radius, Pose(*arena.start.center, heading))
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-    axes.set_title(f"{arena.name}, with the robot {robot.name}", parse_math=False)
+    axes.set_title(f"{arena.label}, with the robot {robot.label}", parse_math=False)
     figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -66,9 +66,10 @@ class Saved(ABC):
 
     def suits(self, task: Task) -> bool:
         """Whether it was trained for this arena and this robot, whatever their names."""
-        pairs = (self.arena, task.arena), (self.robot, task.robot)
-        return all(
-            mine and {**mine.model_dump(), "name": its.name} == its.model_dump() for mine, its in pairs
+        return bool(
+            self.arena
+            and self.arena.same_but_for_name(task.arena)
+            and self.robot.same_but_for_name(task.robot)
         )
 
     @abstractmethod

@@ -14,6 +14,7 @@ from qnav.task.streams import Purpose, draw, normals, root_key, uniform
 Start = Literal["zone", "anywhere"]
 STARTS: tuple[Start, ...] = get_args(Start)
 EVAL_SEEDS = (0, 1, 2, 3, 4)
+MAX_TRIALS = 20_000_000
 
 # Positions in an episode's stream: a few for the scenario, then one of each kind for each step.
 _SCENARIO_DRAWS = 8

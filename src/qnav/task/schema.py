@@ -1,5 +1,6 @@
 """Reads the files that users write into checked records, and words what is wrong with them."""
 
+import codecs
 import difflib
 import json
 import re
@@ -11,10 +12,13 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from qnav.errors import QnavError
+from qnav.files import printable
 
 MAX_FILE_BYTES = 5_000_000
 _MAX_PROBLEMS_SHOWN = 4
 _DECIMAL_COMMA = "write decimals with a point, as in 0.5"
+_ABSURD = "has brackets nested far too deeply, or a number that is far too long. Is it the right file?"
+_BINARY = re.compile(rb"[\x00-\x08]")  # of text, only UTF-16 and UTF-32 have these bytes
 _SLIPS = (
     ("[\u2018\u2019\u201c\u201d]", 'use straight quotes, as in "hall"'),
     ("[\u2013\u2014\u2212]", "type the minus sign as a plain hyphen"),
@@ -34,24 +38,27 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 def metres(most: float) -> AfterValidator:
     """Refuse a length above `most`, which is nearly always one in the wrong unit."""
-    return _limit(most, "m", "centimetres or millimetres", "metres", 1 / 100)
+    return _limit(most, "m", "centimetres or millimetres", "metres", (100, 1_000))
 
 
 def radians(most: float) -> AfterValidator:
-    return _limit(most, "rad", "degrees", "radians", 1 / 57.29578)
+    return _limit(most, "rad", "degrees", "radians", (57.29578,))
 
 
 def share(most: float) -> AfterValidator:
-    return _limit(most, "of the whole", "a percentage", "a fraction", 1 / 100)
+    return _limit(most, "of the whole", "a percentage", "a fraction", (100,))
 
 
-def _limit(most: float, unit: str, mistaken: str, wanted: str, factor: float) -> AfterValidator:
+def _limit(most: float, unit: str, mistaken: str, wanted: str, divisors: tuple[float, ...]) -> AfterValidator:
     def check(value: float) -> float:
         if abs(value) > most:
-            raise ValueError(
-                f"{value:g} is over the limit of {most:g} {unit} and looks like {mistaken}; "
-                f"write it in {wanted}, such as {value * factor:.3g}"
+            allowed = [value / divisor for divisor in divisors if abs(value / divisor) <= most]
+            advice = (
+                f" and looks like {mistaken}; write it in {wanted}, such as {allowed[0]:.3g}"
+                if allowed
+                else "; give a smaller one"
             )
+            raise ValueError(f"{value:g} is over the limit of {most:g} {unit}{advice}")
         return value
 
     return AfterValidator(check)
@@ -83,9 +90,11 @@ class Record(BaseModel):
             data = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise QnavError(f"{path} is not valid TOML: {error}.{_quote_line(text, str(error))}") from None
+        except (RecursionError, ValueError):
+            raise QnavError(f"{path} {_ABSURD}") from None
         if not data:
             raise QnavError(f"{path} has no settings in it. Was it saved?")
-        return cls.parse({"name": path.stem, **data}, path)
+        return cls.parse({"name": printable(path.stem), **data}, path)
 
     @classmethod
     def _describe(cls, problem: Any) -> str:
@@ -104,6 +113,16 @@ class Record(BaseModel):
                 return f"'{where}' is missing. Add it."
             case "too_long" if count := {2: "two", 3: "three"}.get(problem["ctx"]["max_length"]):
                 return f"'{where}' takes {count} numbers, not {problem['input']!r:.100}; {_DECIMAL_COMMA}."
+            case "model_type" | "dict_type" if not place:
+                return "it must hold keys with their values. Is it the right file?"
+            case "model_type" | "dict_type" if _is_list_of_sections(problem["input"]):
+                return f"there can be only one '{where}'. Write it once, with single brackets: [{place[-1]}]."
+            case "model_type" | "dict_type":
+                return f"'{where}' takes keys with their values, not {problem['input']!r:.60}."
+            case "tuple_type" if isinstance(problem["input"], dict):
+                return f"'{where}' is a list. Write each of its sections in double brackets: [[{place[-1]}]]."
+            case "tuple_type":
+                return f"'{where}' takes a list in square brackets, not {problem['input']!r:.60}."
             case "int_type":
                 return f"'{where}' must be a whole number without a point, not {problem['input']!r:.40}."
             case "float_type" if isinstance(problem["input"], str):
@@ -121,6 +140,10 @@ class Record(BaseModel):
         return list(record.model_fields)
 
 
+def _is_list_of_sections(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
 def small_file(path: Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
     if path.stat().st_size > most_bytes:
         raise QnavError(f"{path} is over the limit of {most_bytes // 10**6} MB. Is it the right file?")
@@ -128,8 +151,11 @@ def small_file(path: Path, most_bytes: int = MAX_FILE_BYTES) -> Path:
 
 
 def read_text(path: Path) -> str:
+    data = small_file(path).read_bytes()
+    if _BINARY.search(data) and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise QnavError(f"{path} is a binary file, such as a picture or a table, and not text. Give another.")
     try:
-        return small_file(path).read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise QnavError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
 
@@ -138,8 +164,10 @@ def read_json(path: Path) -> Any:
     text = read_text(path)
     try:
         return json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except json.JSONDecodeError as error:
         raise QnavError(f"{path} is not valid JSON: {error}.{_quote_line(text, str(error))}") from None
+    except (RecursionError, ValueError):
+        raise QnavError(f"{path} {_ABSURD}") from None
 
 
 def _quote_line(text: str, error: str) -> str:

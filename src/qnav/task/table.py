@@ -60,7 +60,7 @@ class Table(Saved):
         data = small_file(path).read_bytes()
         array = parse_array(data, path, TABLE_SHAPE, _SHAPE_WANTED)
         values = np.ascontiguousarray(array, float)
-        _check_finite(values, path)
+        check_finite(values, path)
         if not companion_path.is_file():
             if bins:
                 return cls(values, file_sha256=sha256_of(data))
@@ -76,12 +76,12 @@ class Table(Saved):
         return cls(values, companion.bins, companion.keep_turning, companion.values, origin, sha256_of(data))
 
     def write(self, results: Results, stem: str) -> None:
-        _check_finite(self.values, "The table")
+        check_finite(self.values, "The table")
         reading = {"bins": self.bins.model_dump(), "keep_turning": self.keep_turning, "values": self.kind}
         self._write_pair(results, stem, self.values, reading)
 
 
-def _check_finite(values: Floats, source: object) -> None:
+def check_finite(values: Floats, source: object) -> None:
     states = np.flatnonzero(~np.isfinite(values).all(axis=1))
     if len(states):
         raise QnavError(

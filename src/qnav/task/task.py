@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from qnav.errors import QnavError, check_choice
 from qnav.task import space
-from qnav.task.arena import MAX_STEPS, Arena, load_arena
+from qnav.task.arena import MAX_STEPS, Arena, Goal, load_arena
 from qnav.task.robot import Conditions, Robot, load_robot
 from qnav.task.scenario import STARTS, Scenarios, Start, mix_scenarios
 from qnav.task.state import Floats
@@ -40,7 +41,7 @@ class Task:
             raise self.refusal(problem)
 
     def refusal(self, problem: str) -> QnavError:
-        return QnavError(f"Arena '{self.arena.name}' with robot '{self.robot.name}': {problem}")
+        return QnavError(f"Arena '{self.arena.label}' with robot '{self.robot.label}': {problem}")
 
     @property
     def radius(self) -> float:
@@ -86,7 +87,7 @@ class Task:
             )
         if not self.has_room_anywhere:
             raise QnavError(
-                f"No place in '{self.arena.name}' leaves this robot {ANYWHERE_CLEARANCE} m clear of the "
+                f"No place in '{self.arena.label}' leaves this robot {ANYWHERE_CLEARANCE} m clear of the "
                 "walls. Use the start 'zone'."
             )
         return self._anywhere
@@ -101,6 +102,23 @@ class Task:
         parts = shapely.get_parts(clear - space.goal_shape(self.arena))
         joined = shapely.intersects(self._joined_to_goal, shapely.point_on_surface(parts))
         return space.triangles_of(shapely.multipolygons(parts[joined]))
+
+    @cached_property
+    def _open_areas(self) -> NDArray[Any]:
+        return np.asarray(shapely.get_parts(space.free_space(self.arena, self.radius)))
+
+    def trip_problem(self, start: tuple[float, float], goal: Goal) -> str | None:
+        """Why a trial cannot begin at this point with this goal, if it cannot."""
+        here, there = (f"({x:g}, {y:g})" for x, y in (start, goal.center))
+        areas = self._open_areas[shapely.intersects_xy(self._open_areas, *start)]
+        if not len(areas):
+            return f"at {here} the robot is in a wall or outside the arena. Choose another pose."
+        if math.dist(start, goal.center) <= goal.radius:
+            return f"the start {here} is inside the goal {there}. Move them apart."
+        outside = (np.abs(goal.center) > np.divide(self.arena.size, 2)).any()
+        if outside or areas[0].distance(shapely.Point(goal.center)) >= goal.radius:
+            return f"the robot cannot reach the goal {there} from {here}. Choose a place in the open."
+        return None
 
     def _start_problem(self) -> str | None:
         arena, start = self.arena, space.start_shape(self.arena)

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -69,9 +70,7 @@ def write_project(task: Task, results: Results) -> Path:
     results.path(world).write_text(world_for(task), encoding="utf-8", newline="\n")
     for source in (shipped_folder("controllers") / CONTROLLER).glob("*.py"):
         shutil.copyfile(source, results.path(f"controllers/{CONTROLLER}/{source.name}"))
-    results.path(f"controllers/{CONTROLLER}/qnav_python.txt").write_text(
-        sys.executable + "\n", encoding="utf-8"
-    )
+    results.path(f"controllers/{CONTROLLER}/qnav_python.txt").write_bytes(os.fsencode(sys.executable) + b"\n")
     return results.folder / world
 
 
@@ -90,7 +89,7 @@ def _world_info(arena: Arena) -> Node:
     return Node(
         "WorldInfo",
         info=["Made by `qnav world`. Press Play to drive; set the robot's controllerArgs to train to learn."],
-        title=arena.name,
+        title=arena.label,
         basicTimeStep=TICK_MS,
         physicsDisableTime=0,  # a sleeping body reports no contacts
         contactProperties=[contact("default", "default", 2), contact("smooth", "default", 0)],
