@@ -31,6 +31,7 @@ benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_success.py
 	$(BIN)/python evaluation/benchmark_tracking.py
 	$(BIN)/python evaluation/benchmark_robot.py
+	$(BIN)/python evaluation/benchmark_sonar.py
 	$(BIN)/python evaluation/benchmark_classics.py
 
 # Remakes the shipped tables.
