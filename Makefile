@@ -20,7 +20,7 @@ test: .venv/has-dev
 test-opencv4: .venv/has-dev
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/opencv4 "opencv-contrib-python-headless<5"
 	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(BIN)/python -c 'import cv2; assert cv2.__version__[0] == "4"'
-	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(PYTEST) tests/test_vision_*.py
+	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(PYTEST) tests/vision tests/reports tests/cli/test_vision_commands.py
 
 test-webots: .venv/has-dev
 	$(BIN)/pytest -m webots
@@ -50,7 +50,7 @@ worlds: .venv/has-qnav
 
 # Remakes the firmware's copy of the protocol's constants.
 firmware: .venv/has-qnav
-	$(BIN)/python -m qnav.link.header > firmware/qnav_robot/protocol.h
+	$(BIN)/python -m qnav.hardware.link.firmware_header > firmware/qnav_robot/protocol.h
 
 .venv/has-qnav: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qnav needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 
 from qnav.classics import Lander, load
-from qnav.classics.learning import Learner
-from qnav.learn.recipes import ALGORITHM_NAMES
+from qnav.classics.learning import ClassicLearner
+from qnav.common.choices import ALGORITHM_NAMES
 
 GRID_SEEDS = 100
 GYM_IDS = "FrozenLake-v1", "FrozenLake8x8-v1", "Taxi", "CliffWalking"
@@ -101,7 +101,7 @@ def gym_ids(seeds: int) -> None:
             optimum = runs[0]["optimal_value"]
             gaps.append(span([100 * abs(run["learned_value"] / optimum - 1) for run in runs], ".2f"))
         problem = load(env_id)
-        learner, started = Learner(problem.playground, problem.settings), time.process_time()
+        learner, started = ClassicLearner(problem.source, problem.settings), time.process_time()
         rate = learner.run().steps / (time.process_time() - started)
         peer = numpy_rate(problem.name)
         speeds = f"{rate / 1e6:.1f} million", f"{peer:,.0f}", f"{rate / peer:.0f}"

@@ -10,13 +10,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from qnav.link.session import Link
-from qnav.robot.gait import Gait, Motion
+from qnav.hardware.link.ports import serial_link
+from qnav.hardware.motor_model import Motion, MotorModel
 from qnav.task.arena import load_arena
 from qnav.task.pose import Pose
 from qnav.task.robot import load_robot
 from qnav.task.rules import ACTIONS
-from qnav.virtual.world import World
+from qnav.virtual.rig import VirtualRig
 
 ARENAS = "obstacle12", "kit_room"
 MOVES = 50
@@ -41,11 +41,14 @@ def print_true_moves(profile: Path, arena: str, seed: int) -> None:
     """By the world's truth, with no correction from the camera."""
     robot = load_robot(profile)
     assert robot.motors
-    gait, errors, veers = Gait(robot, robot.motors), [], []
-    with World(load_arena(arena), robot, seed, "calibration") as world, Link(world.port, clock=world) as link:
+    motor_model, errors, veers = MotorModel(robot, robot.motors), [], []
+    with (
+        VirtualRig(load_arena(arena), robot, seed, "calibration") as world,
+        serial_link(world.port, clock=world) as link,
+    ):
         home = Pose(*world.chassis.pose)
         for action in range(len(ACTIONS)):
-            command, motions = gait.command(action), []
+            command, motions = motor_model.command(action), []
             for _ in range(MOVES):
                 world.chassis.put(*home)
                 link.move(*command[:3])

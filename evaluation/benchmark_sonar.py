@@ -4,9 +4,9 @@ import math
 import random
 
 from qnav import QLearningAgent
-from qnav.sim.env import NavigateEnv
+from qnav.envs.navigate import NavigateEnv
 from qnav.task.state import MAX_RANGE
-from qnav.virtual.room import Room, Sonar
+from qnav.virtual.physics import Room, Sonar
 
 TRIALS = 2_000
 

@@ -12,13 +12,11 @@ import numpy as np
 from processes import run_qnav
 
 from qnav import QLearningAgent
-from qnav.sim.episode import greedy_policy
-from qnav.sim.trials import play_trials
-from qnav.sim.world import build_world
+from qnav.learn.table import Table
+from qnav.sim.simulator import build_model, greedy_policy, play_trials
 from qnav.task.generate import random_arena
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
 from qnav.task.state import RANGE_EDGES
-from qnav.task.table import Table
 from qnav.task.task import Task
 
 ACTION_SECONDS = 0.48
@@ -44,7 +42,7 @@ def irsim_rate(task: Task, folder: Path, steps: int = 4_000) -> float:
     ]
     beams = {"name": "lidar2d", "number": 3, "angle_range": 2 * robot.head.look, "range_max": 2}
     scene = {
-        "world": {
+        "model": {
             "width": right - left,
             "height": top - bottom,
             "offset": [left, bottom],
@@ -126,14 +124,14 @@ def time_many_walls() -> None:
     table = Table.load("obstacle12")
     policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
     for task in Task.load("obstacle12"), Task.load(random_arena(0, walls=1_000, side=11.0)):
-        world = build_world(task, policy.edges[RANGE_EDGES].max())
-        scenarios, keys = (
-            task.scenarios({"anywhere": 1}, {"nominal": 1}),
+        model = build_model(task, policy.edges[RANGE_EDGES].max())
+        distribution, keys = (
+            task.trials({"anywhere": 1}, {"nominal": 1}),
             np.arange(45_000_000 // task.max_steps),
         )
-        play_trials(world, policy, scenarios, keys[:1])
+        play_trials(model, policy, distribution, keys[:1])
         started = time.process_time()
-        steps = play_trials(world, policy, scenarios, keys)["steps"].sum()
+        steps = play_trials(model, policy, distribution, keys)["steps"].sum()
         nanoseconds = (time.process_time() - started) / steps * 1e9
         print(f"A step among {len(task.arena.walls):,} walls: {nanoseconds:.0f} ns")
 

@@ -10,11 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from qnav.api import evaluate, train
-from qnav.cli.options import Algo, Recipe
+from qnav.common.choices import Conditions, RecipeName, Start, UpdateRule
 from qnav.task.arena import Arena
 from qnav.task.generate import random_arena
-from qnav.task.robot import Conditions
-from qnav.task.scenario import Start
 
 SHIPPED = {"no_obstacle": None, "obstacle12": None, "obstacle_hard": None, "kit_room": "kit"}
 SETTINGS: list[tuple[Conditions, Start]] = [
@@ -51,12 +49,14 @@ def main(
     seeds: Annotated[int, typer.Option(min=1, help="Training seeds for each arena.")] = 5,
     fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas.")] = 20,
     trials: int = 100_000,
-    recipe: Recipe = Recipe.best,
-    algo: Algo = Algo.qlearning,
+    recipe: RecipeName = "best",
+    algo: UpdateRule = "qlearning",
 ) -> None:
     """Each cell runs from the least to the greatest over the runs."""
-    options = {"recipe": recipe.value, "algo": algo.value}
-    print("| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | Training, CPU s |")
+    options = {"recipe": recipe, "algo": algo}
+    print(
+        "| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | TableTrainer, CPU s |"
+    )
     print("|---" * 8 + "|")
     for name, robot in SHIPPED.items():
         print_row(f"`{name}`", (measure(name, robot, trials, seed=seed, **options) for seed in range(seeds)))

@@ -13,9 +13,8 @@ from shapely import Point, box, union_all
 from qnav.task.arena import Arena, load_arena
 from qnav.virtual.scene import Scene
 from qnav.vision.arrays import Floats, Picture
-from qnav.vision.layout import ROBOT_ID
 from qnav.vision.lens_fit import calibrate_lens
-from qnav.vision.rig import Rig
+from qnav.vision.rig import ROBOT_ID, Rig
 from qnav.vision.survey import calibrate_arena
 from qnav.vision.tracker import Tracker
 

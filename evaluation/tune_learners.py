@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import product
 
 from qnav.dqn.settings import make_dqn_recipe
-from qnav.dqn.training import DqnTraining
+from qnav.dqn.trainer import DqnTrainer
 from qnav.learn.recipes import make_recipe
-from qnav.learn.training import Training
+from qnav.learn.table_trainer import TableTrainer
 from qnav.task.generate import random_arena
 from qnav.task.task import Task
 
@@ -21,7 +21,7 @@ DQN_ACTIONS = 300_000  # less than its default, to save time
 
 
 def report(
-    name: str, gamma: float, alpha: tuple[float, float], runs: list[Training] | list[DqnTraining]
+    name: str, gamma: float, alpha: tuple[float, float], runs: list[TableTrainer] | list[DqnTrainer]
 ) -> None:
     rates = [run.run().validation.success_rate for run in runs]
     each = ", ".join(f"{rate:.2%}" for rate in rates)
@@ -36,10 +36,10 @@ def main() -> None:
     for plain in make_recipe("plain", "qlearning"), make_recipe("plain", "sarsa"):
         for gamma, alpha in product(GAMMAS, TABLE_ALPHAS):
             recipe = replace(plain, temporal=replace(plain.temporal, gamma=gamma, alpha=alpha))
-            report(plain.temporal.algorithm, gamma, alpha, [Training(task, recipe) for task in tasks])
+            report(plain.temporal.algorithm, gamma, alpha, [TableTrainer(task, recipe) for task in tasks])
     for gamma, alpha in product(GAMMAS, DQN_ALPHAS):
         settings = replace(make_dqn_recipe(), gamma=gamma, alpha=alpha, actions=DQN_ACTIONS)
-        report("dqn", gamma, alpha, [DqnTraining(task, settings) for task in tasks])
+        report("dqn", gamma, alpha, [DqnTrainer(task, settings) for task in tasks])
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
 """The physical body on the virtual rig, with the world's truth at hand."""
 
 import functools
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 from wire import Drives
 
-from qnav.cli.station import Hookup, open_station
-from qnav.robot.attendant import Attendant
-from qnav.robot.body import PhysicalBody
-from qnav.robot.calibration import Calibrator
-from qnav.robot.floor import Floor
-from qnav.robot.gait import Gait
+from qnav.common.events import Notice
+from qnav.hardware.backend import HardwareBackend
+from qnav.hardware.motor_calibration import MotorCalibrator
+from qnav.hardware.motor_model import MotorModel
+from qnav.planning.obstacle_map import ObstacleMap
+from qnav.runs.hardware_session import open_session
+from qnav.runs.settings import HardwareSettings
 from qnav.task.arena import load_arena
 from qnav.task.robot import load_robot
 
@@ -19,23 +20,36 @@ MARGIN = 0.005
 
 
 @contextmanager
-def station(arena, robot=None, seed=0, rig=None, outing="test"):
+def virtual_session(arena, robot=None, seed=0, rig=None, purpose="test"):
     said, keys = [], []
-    attendant = Attendant(said.append, keyboards=[lambda: [keys.pop(0)] if keys else []])
-    with ExitStack() as stack:
-        floor, hookup = Floor(load_arena(arena), load_robot(robot)), Hookup(None, 9_600, None, None, seed)
-        pilot, world = open_station(stack, hookup, rig, floor, attendant, outing)
-        rig = pilot.eye.tracker.rig
+    settings = HardwareSettings(virtual=True, seed=seed, keyboard=False)
+    obstacles = ObstacleMap(load_arena(arena), load_robot(robot))
+
+    def note(event):
+        if isinstance(event, Notice):
+            said.append(event.text)
+
+    with open_session(settings, rig, obstacles, purpose, note) as session:
+        executor, world = session
+        executor.console.keyboards.append(lambda: [keys.pop(0)] if keys else [])
+        rig, drives = executor.localizer.tracker.rig, Drives(world.emulator)
         yield SimpleNamespace(
-            pilot=pilot, rig=rig, world=world, said=said, keys=keys, drives=Drives(world.bench)
+            session=session,
+            executor=executor,
+            rig=rig,
+            world=world,
+            said=said,
+            keys=keys,
+            drives=drives,
+            trail=[],
         )
 
 
 @functools.cache
 def calibrated(arena="obstacle12", robot=None, seed=0):
     """The rig and the motors."""
-    with station(arena, robot, seed, outing="calibration") as it:
-        motors = Calibrator(it.pilot, lambda *_: None).run().motors
+    with virtual_session(arena, robot, seed, purpose="calibration") as it:
+        motors = MotorCalibrator(it.executor).run().motors
         assert it.world.chassis.least_clearance > 0.03
         return it.rig, motors
 
@@ -44,8 +58,10 @@ def calibrated(arena="obstacle12", robot=None, seed=0):
 def rehearsal(arena="obstacle12", manual=False):
     """For the benchmark robot in an arena of 1.2 m."""
     rig, motors = calibrated()
-    with station(arena, rig=rig) as it:
-        it.body = PhysicalBody("virtual robot", it.pilot, Gait(load_robot(None), motors), MARGIN, manual)
+    with virtual_session(arena, rig=rig) as it:
+        it.backend = HardwareBackend(
+            "virtual robot", it.executor, MotorModel(load_robot(None), motors), MARGIN, manual
+        )
         yield it
 
 
@@ -58,7 +74,7 @@ def when(world, condition, act):
             done.append(world.now())
             act()
 
-    world.bench.each_tick.append(look)
+    world.emulator.each_tick.append(look)
     return done
 
 

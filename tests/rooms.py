@@ -48,9 +48,9 @@ def error(pose, truth):
     return 1000 * math.dist(pose[:2], truth[:2]), abs(math.degrees(turned))
 
 
-def is_at(sighting, truth):
-    assert sighting.pose, sighting.problem
-    millimetres, degrees = error(sighting.pose, truth)
+def is_at(detection, truth):
+    assert detection.pose, detection.problem
+    millimetres, degrees = error(detection.pose, truth)
     return millimetres < 1 and degrees < 0.5
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from qnav.task.arena import Arena
+from qnav.task.backend import Scenario
 from qnav.task.pose import Pose
-from qnav.task.scenario import Scenario
 
 
 def arena_with(walls=(), **changes):

@@ -9,23 +9,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qnav import QLearningAgent
+from qnav.analysis.comparison import Run
 from qnav.api import evaluate
-from qnav.classics import load, load_pilot
-from qnav.compare.job import Run
-from qnav.deployment import Deployment
+from qnav.classics import load
+from qnav.classics.lander import load_lander_policy
 from qnav.dqn.agent import DqnAgent
-from qnav.evaluate.journal import NAME, Journal, Replay
-from qnav.evaluate.runner import run_trial
-from qnav.learn.checkpoint import Checkpoint
+from qnav.learn.backend_trainer import BackendTrainer, Checkpoint, checkpoint_path
+from qnav.learn.recipes import make_backend_recipe, make_recipe
+from qnav.learn.table import Table
+from qnav.runs.deploy import run_identity
+from qnav.runs.journal import NAME, Journal, ReplayBackend
+from qnav.runs.settings import DeploySettings
+from qnav.runs.trials import Evaluation
 from qnav.task.arena import load_arena
 from qnav.task.robot import load_robot
 from qnav.task.rules import FORWARD, LEFT, RIGHT, SUCCESS
-from qnav.task.table import Table
 from qnav.task.task import Task
 from qnav.vision.lens import Lens
 from qnav.vision.rig import Rig
-from qnav.webots.world import task_in_world
+from qnav.webots.project import task_in_world
 
 SAVED = Path(__file__).parent / "formats" / "v0.1"
 TABLE = SAVED / "qlearning_qtable.npy"
@@ -75,9 +77,9 @@ def test_an_unfinished_run_on_the_robot_goes_on(tmp_path):
     shutil.copy(SAVED / NAME, tmp_path)
     table = Table.load(TABLE)
     task = Task(table.arena, table.robot)
-    with Journal(tmp_path, Deployment(table, "", task, 30, 0).identity()) as journal:
+    with Journal(tmp_path, run_identity(table, task, DeploySettings(table=TABLE, virtual=True))) as journal:
         (entry,) = journal.entries
-    trial = run_trial(task, Replay(entry.observations), QLearningAgent().load(TABLE), None)
+    trial = Evaluation(table, task, 30).run_one(ReplayBackend(entry.observations), 0)
     assert (trial.row["outcome"], trial.row["steps"], entry.totals["seconds"]) == (SUCCESS, 56, 39.185)
 
 
@@ -88,9 +90,15 @@ def test_a_checkpoint_and_a_run_of_a_comparison():
     assert (run.figures.mean_steps, run.curve[1], len(run.routes)) == (33.5, (4504, 0.04), 2)
 
 
+def test_a_checkpoint_is_still_found_by_its_name():
+    recipe = make_backend_recipe(make_recipe("plain"), None, False)
+    trainer = BackendTrainer(Task.load("obstacle12"), recipe, 0, None)
+    assert checkpoint_path(Path(), trainer.definition).name == "checkpoint-ed513e5d8b.json"
+
+
 def test_a_grid_and_a_landers_table():
     # Up for nothing, up and twice right for 1 each, and then the goal's 50.
     value = -(0.95 + 0.95**2 + 0.95**3) + 50 * 0.95**4
     assert load(SAVED / "grid.toml").solution.start_value == pytest.approx(value)
-    pilot = load_pilot(SAVED / "lander_qtable.npy")
+    pilot = load_lander_policy(SAVED / "lander_qtable.npy")
     assert pilot.final_rewards(np.array([[0.0, 0.0], [300.0, 8.0]]), 1_000).tolist() == [100, 100]

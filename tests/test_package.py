@@ -17,29 +17,35 @@ from qnav.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "qnav"
-BASE = {"errors", "files", "jit", "registration", "shipped", "signals", "threads", "window"}
-MAY_IMPORT = {
-    "task": {"task"},
-    "sim": {"task", "sim"},
-    "learn": {"task", "sim", "learn"},
-    "evaluate": {"task", "evaluate"},
-    "webots": {"task", "webots"},
-    "classics": {"task", "learn", "classics"},
-    "dqn": {"task", "sim", "learn", "dqn"},
-    "compare": {"task", "learn", "dqn", "evaluate", "evaluation", "compare"},
-    "link": {"link"},
-    "vision": {"task", "vision"},
-    "robot": {"task", "link", "vision", "robot"},
-    "virtual": {"task", "link", "vision", "virtual"},
-    "backends": {"task", "webots"},
-    "training": {"task", "learn", "dqn"},
-    "evaluation": {"task", "sim", "learn", "dqn", "evaluate", "backends"},
-    "deployment": {"task", "evaluate", "robot", "evaluation"},
-    "api": {"task", "learn", "dqn", "compare", "backends", "training", "evaluation"},
+MAY_IMPORT = {  # besides `common`, and itself
+    "task": set(),
+    "planning": {"task"},
+    "sim": {"task"},
+    "learn": {"task", "planning", "sim"},
+    "dqn": {"task", "sim", "learn"},
+    "analysis": {"task", "learn", "dqn"},
+    "webots": {"task"},
+    "vision": {"task"},
+    "hardware": {"task", "planning", "vision"},
+    "virtual": {"task", "vision", "hardware"},
+    "reports": {"task", "planning", "sim", "learn", "analysis", "vision", "hardware"},
+    "classics": {"task", "sim", "learn", "reports"},
+    "envs": {"task", "sim", "reports", "classics"},
+    "api": {"task", "learn", "dqn", "runs"},
     "__init__": {"learn"},
     "__main__": {"cli"},
 }
-MAY_IMPORT["cli"] = MAY_IMPORT.keys() - {"sim", "api", "__init__", "__main__"} | {"cli"}
+MAY_IMPORT["runs"] = MAY_IMPORT.keys() - {"envs", "api", "__init__", "__main__"}
+MAY_IMPORT["cli"] = {
+    "task",
+    "learn",
+    "webots",
+    "vision",
+    "hardware",
+    "virtual",
+    "reports",
+    "runs",
+}
 
 
 def python(code, folder):
@@ -67,8 +73,26 @@ def test_imports_run_one_way():
     graphlib.TopologicalSorter(graph).prepare()  # raises at a cycle
     used = collections.defaultdict(set)
     for module, named in graph.items():
-        used[module.split(".")[1]] |= {name.split(".")[1] for name in named} - BASE
-    assert {layer: names for layer, names in used.items() if names} == MAY_IMPORT
+        layer = module.split(".")[1]
+        used[layer] |= {name.split(".")[1] for name in named} - {"common", layer}
+    assert used == MAY_IMPORT | {"common": set()}
+    graphlib.TopologicalSorter(used).prepare()
+
+
+def public_definitions():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_"):
+                yield node
+
+
+def test_no_two_classes_share_a_name():
+    names = collections.Counter(node.name for node in public_definitions() if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_public_classes_and_functions_have_docstrings():
+    assert [node.name for node in public_definitions() if not ast.get_docstring(node)] == []
 
 
 def test_help_waits_for_no_heavy_library(tmp_path):
@@ -85,7 +109,7 @@ def test_the_environment_is_found_whichever_is_imported_first(tmp_path):
 
 def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(tmp_path):
     code = (
-        "from qnav.task.body import Pose, goal_readings as f; "
+        "from qnav.task.trial import Pose, goal_readings as f; "
         "print(round(f(Pose(0., 0., 0.), 1., 1.)[1], 3), len(f.stats.cache_hits))"
     )
     copy = shutil.copytree(PACKAGE, tmp_path / "qnav", ignore=shutil.ignore_patterns("__pycache__"))

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from qnav.link.frames import Parser, encode
-from qnav.link.messages import Hello
-from qnav.virtual.bench import TICK_S
+from qnav.hardware.link.framing import Parser, encode
+from qnav.hardware.link.messages import Hello
+from qnav.virtual.firmware_emulator import TICK_S
 
 MODEM_TEXT = [b"AT\r\n", b"ATE0\r", b"AT+GCAP\r", b"~\x00x\xf0~", b"+DISC:SUCCESS\r\n", b"CONNECT 9600\r\n"]
 

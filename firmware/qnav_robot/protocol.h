@@ -1,4 +1,4 @@
-// Written by `make firmware` from src/qnav/link/messages.py: edit that, not this.
+// Written by `make firmware` from src/qnav/hardware/link/messages.py: edit that, not this.
 #pragma once
 #include <stdint.h>
 

@@ -2,15 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
-from qnav.errors import QnavError
-from qnav.registration import register_environments
+import wrapt
+
+from qnav.common.errors import QnavError
+from qnav.envs import register_environments
 
 if TYPE_CHECKING:
     from qnav.learn.agent import QLearningAgent
 
 __all__ = ["QLearningAgent", "QnavError"]
 
-register_environments()
+# Now or as soon as Gymnasium is imported, so that `qnav --help` need not wait for it.
+wrapt.register_post_import_hook(register_environments, "gymnasium")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,12 +6,21 @@ from typing import Any
 from qnav.classics.grid import Grid
 from qnav.classics.grid_problem import GardenPath, GridProblem, Gridworld
 from qnav.classics.gym_problem import GymProblem
-from qnav.classics.lander_problem import Lander, load_pilot
+from qnav.classics.lander import Lander, load_lander_policy
 from qnav.classics.problem import Problem
-from qnav.errors import QnavError
-from qnav.files import user_path
+from qnav.common.errors import QnavError
+from qnav.common.files import user_path
 
-__all__ = ["GardenPath", "Grid", "GridProblem", "Gridworld", "GymProblem", "Lander", "load", "load_pilot"]
+__all__ = [
+    "GardenPath",
+    "Grid",
+    "GridProblem",
+    "Gridworld",
+    "GymProblem",
+    "Lander",
+    "load",
+    "load_lander_policy",
+]
 
 _NAMED = {"gridworld": Gridworld, "gardenpath": GardenPath, "lander": Lander}
 _OPTION_OWNERS: dict[str, tuple[type[Problem], str]] = {

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qnav.classics.model import Model, fewest_links
 from qnav.classics.settings import MAX_GAMMA, MAX_REWARD
-from qnav.task.schema import Name, Number, Record
+from qnav.common.schema import Name, Number, Record
 from qnav.task.state import Floats, Ints
 
 MAX_CELLS = 40_000

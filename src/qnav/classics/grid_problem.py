@@ -1,29 +1,77 @@
-"""Grids as problems: a user's own, the gridworld and GardenPath."""
+"""Grids as problems, with the audit of their rewards: a user's own, the gridworld and GardenPath."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from qnav.classics import textbook
-from qnav.classics.audit import find_trap
-from qnav.classics.comparison import compare, figure, wrong_choices
-from qnav.classics.exact import Solution, value_iteration
-from qnav.classics.grid import ACTIONS, DIRECTIONS, GOAL, Grid, Potential
-from qnav.classics.problem import Problem, Verdict
-from qnav.classics.route import Route, follow
-from qnav.classics.sampling import ModelPlayground, thorough_settings
-from qnav.classics.settings import MAX_REWARD, Settings
-from qnav.errors import QnavError
-from qnav.files import Results, file_stem, printable
+from qnav.classics.exact import Solution, compare, figure, value_iteration, wrong_choices
+from qnav.classics.grid import ACTIONS, DIRECTIONS, GOAL, HOLE, Grid, Potential
+from qnav.classics.learning import ModelEpisodes, thorough_settings
+from qnav.classics.model import GridRoute, Model, fewest_links, follow
+from qnav.classics.problem import Findings, Problem
+from qnav.classics.settings import MAX_REWARD, ClassicSettings
+from qnav.common.errors import QnavError
+from qnav.common.files import OutputFolder, file_stem, printable
 from qnav.task.state import Floats
 
 _CELLS_NAMED = 16
 _CLASSICS = "gridworld", "gardenpath", "lander"
 
 
+@dataclass(frozen=True)
+class Trap:
+    """An optimal route that never reaches the goal."""
+
+    route: GridRoute  # from the start if it has one, or else from the nearest cell that does
+    value: float
+    finishing_value: float  # of the best of the shortest routes from that cell to the goal
+    tied: bool  # whether some route to the goal is optimal too
+
+
+def find_trap(grid: Grid, model: Model, solution: Solution, gamma: float) -> Trap | None:
+    """`model` is the grid's, perhaps shaped.
+
+    A lap with a positive reward is neither needed nor enough: shaping makes harmless ones, and a lap that
+    costs little beats a goal that costs more. So this looks at where the optimal moves can lead.
+    """
+    entered, optimal = grid.symbols[grid.targets], solution.optimal
+    links = model.links(optimal)
+    _, components = connected_components(links, connection="strong")
+    on_loop = (np.bincount(components)[components] > 1) | (links.diagonal() > 0)
+    at_risk = np.isfinite(fewest_links(links.T, on_loop | (optimal & (entered == HOLE)).any(axis=1)))
+    from_start = fewest_links(model.links(model.exists), model.starts > 0)
+    nearness = np.where(at_risk & np.isfinite(grid.steps_to_goal), from_start, np.inf)
+    if np.isinf(nearness.min()):
+        return None
+    state = int(nearness.argmin())
+    straying = (optimal & (at_risk[grid.targets] | (entered == HOLE))).argmax(axis=1)
+    finishes = np.isfinite(fewest_links(links.T, (optimal & (entered == GOAL)).any(axis=1)))
+    finishing_value = _finishing_value(grid, model, gamma, state)
+    route = follow(model, straying, state)
+    return Trap(route, float(solution.values[state]), finishing_value, bool(finishes[state]))
+
+
+def _finishing_value(grid: Grid, model: Model, gamma: float, start: int) -> float:
+    """Longer routes are left out, since one may go round a paying loop as often as it likes."""
+    steps = grid.steps_to_goal
+    rewards = np.full(grid.targets.shape, -np.inf)
+    rewards[model.exists] = model.rewards
+    rewards[steps[grid.targets] != steps[:, None] - 1] = -np.inf
+    values = np.zeros(model.states)
+    for distance in range(1, int(steps[start]) + 1):
+        ring = np.flatnonzero(steps == distance)
+        values[ring] = (rewards[ring] + gamma * values[grid.targets[ring]]).max(axis=1)
+    return float(values[start])
+
+
 class GridProblem(Problem):
+    """A grid to learn. A `potential` shapes its reward, and `choices` change its settings."""
+
     numbered = False  # whether cells go by their state's number, and not by row and column
 
     def __init__(self, grid: Grid, potential: Potential | None = None, **choices: Any) -> None:
@@ -37,9 +85,9 @@ class GridProblem(Problem):
             if not (np.abs(self._potential) <= MAX_REWARD).all():
                 raise QnavError(f"The potential must give each cell a number within {MAX_REWARD:g} of zero.")
             self.model = grid.model.shaped(self._potential, self.settings.gamma)
-        self.playground = ModelPlayground(self.model)
+        self.source = ModelEpisodes(self.model)
 
-    def _usual_settings(self, algo: str | None) -> Settings:
+    def _usual_settings(self, algo: str | None) -> ClassicSettings:
         max_steps = max(100, 4 * int(self.grid.steps_to_goal[self.grid.start]))
         return thorough_settings(self.grid.model, algo, max_steps).changed(gamma=self.grid.gamma)
 
@@ -59,11 +107,11 @@ class GridProblem(Problem):
             for state in np.flatnonzero(self.model.reachable()).tolist()
         }
 
-    def audit(self) -> Verdict:
+    def audit(self) -> Findings:
         """Needs no training."""
         trap = find_trap(self.grid, self.model, self.solution, self.settings.gamma)
         if not trap:
-            return Verdict({"passes": True}, ["Reward audit passed: finishing pays more than any loop."])
+            return Findings({"passes": True}, ["Reward audit passed: finishing pays more than any loop."])
         route, loops = trap.route, trap.route.lap_start is not None
         origin = "the start" if route.states[0] == self.grid.start else f"cell {self._label(route.states[0])}"
         advice = (
@@ -80,9 +128,12 @@ class GridProblem(Problem):
             f"  {advice}",
         ]
         values = {"value": trap.value, "finishing_value": trap.finishing_value, "tied": trap.tied}
-        return Verdict({"passes": False, **self._facts(route), **values}, lines)
+        return Findings({"passes": False, **self._facts(route), **values}, lines)
 
-    def judge(self, q: Floats, seed: int) -> Verdict:
+    def preface(self) -> list[str]:
+        return self.audit().lines
+
+    def judge(self, q: Floats, seed: int) -> Findings:
         route = follow(self.model, q.argmax(axis=1), self.grid.start)
         best = follow(self.model, self.solution.policy, self.grid.start)
         rewards = route.episode_rewards(self.settings.max_steps)
@@ -97,32 +148,32 @@ class GridProblem(Problem):
             "optimal_route": self._facts(best)["route"],
             "audit": self.audit().summary,
         }
-        return Verdict(summary, lines) | comparison
+        return Findings(summary, lines) | comparison
 
     def definition(self) -> dict[str, Any]:
         potential = None if self._potential is None else self._potential.tolist()
         return {"actions": list(ACTIONS), "grid": self.grid.model_dump(mode="json"), "potential": potential}
 
-    def draw(self, q: Floats, results: Results) -> None:
-        from qnav.classics.board import Board
+    def draw(self, q: Floats, output: OutputFolder) -> None:
+        from qnav.reports.grid import GridPicture
 
-        board = Board(self.name, self.grid.symbols.reshape(self.grid.shape), DIRECTIONS, self.numbered)
+        board = GridPicture(self.name, self.grid.symbols.reshape(self.grid.shape), DIRECTIONS, self.numbered)
         route = follow(self.model, q.argmax(axis=1), self.grid.start).states
         board.draw(
-            q, self.model.reachable(), wrong_choices(self.model, self.solution, q), route, results, self.stem
+            q, self.model.reachable(), wrong_choices(self.model, self.solution, q), route, output, self.stem
         )
 
     def _label(self, state: int) -> object:
         return state if self.numbered else self.grid.cell(state)
 
-    def _reaches_goal(self, route: Route) -> bool:
+    def _reaches_goal(self, route: GridRoute) -> bool:
         return bool(self.grid.symbols[route.states[-1]] == GOAL)
 
-    def _facts(self, route: Route) -> dict[str, Any]:
+    def _facts(self, route: GridRoute) -> dict[str, Any]:
         cells = [self._label(state) for state in route.states]
         return {"reaches_goal": self._reaches_goal(route), "route": cells, "lap_reward": route.lap_reward}
 
-    def _tell(self, route: Route) -> str:
+    def _tell(self, route: GridRoute) -> str:
         if route.lap_reward is not None:
             return f"loops for {route.lap_reward:+g} a lap, round {self._list(route.lap)}."
         ending = "reaches the goal" if self._reaches_goal(route) else "falls in a hole"
@@ -139,25 +190,29 @@ class GridProblem(Problem):
 
 
 class Gridworld(GridProblem):
+    """The textbook's 5 by 5 grid."""
+
     numbered = True
 
     def __init__(self, potential: Potential | None = None, **choices: Any) -> None:
         super().__init__(textbook.GRIDWORLD, potential, **choices)
 
-    def _usual_settings(self, algo: str | None) -> Settings:
+    def _usual_settings(self, algo: str | None) -> ClassicSettings:
         return textbook.GRIDWORLD_SETTINGS
 
 
 class GardenPath(GridProblem):
+    """A 3 by 3 garden, with the reward `outcome`, `feedback` or `shaped`."""
+
     def __init__(self, reward: str = "outcome", potential: Potential | None = None, **choices: Any) -> None:
         self._reward = reward
         usual = textbook.garden_potential if reward == "shaped" else None
         super().__init__(textbook.garden(reward), potential or usual, **choices)
 
-    def _usual_settings(self, algo: str | None) -> Settings:
+    def _usual_settings(self, algo: str | None) -> ClassicSettings:
         return textbook.GARDEN_SETTINGS
 
-    def judge(self, q: Floats, seed: int) -> Verdict:
+    def judge(self, q: Floats, seed: int) -> Findings:
         """Adds the three rewards' exact answers, side by side."""
         gardens = {name: GardenPath(name, gamma=self.settings.gamma) for name in textbook.GARDEN_REWARDS}
         values = {name: garden.solution.start_value for name, garden in gardens.items()}
@@ -168,4 +223,4 @@ class GardenPath(GridProblem):
             f"Optimal value by reward: {listed}.",
             f"Shaping {'keeps' if kept else 'changes'} each cell's set of optimal actions under outcome.",
         ]
-        return super().judge(q, seed) | Verdict(summary, lines)
+        return super().judge(q, seed) | Findings(summary, lines)

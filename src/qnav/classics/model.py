@@ -1,17 +1,18 @@
-"""A finite problem in full: each move's outcomes and their chances."""
+"""A finite problem in full: each move's outcomes and their chances, and where a policy leads in it."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from qnav.learn.updates import NO_MOVE
-from qnav.task.state import Floats, Ints
+from qnav.task.state import Flags, Floats, Ints
 
-Flags = NDArray[np.bool_]
 Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminal: as in Gymnasium's `P`
 
 
@@ -87,3 +88,39 @@ def fewest_links(links: csr_array, sources: Flags) -> Floats:
     if not sources.any():
         return np.full(len(sources), np.inf)
     return np.asarray(dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True))
+
+
+@dataclass(frozen=True)
+class GridRoute:
+    """Where a policy leads in a model with no chance in it: to an ending, or round a loop."""
+
+    states: list[int]  # a loop's route stops on first coming back to a state
+    rewards: list[float]
+    lap_start: int | None  # where in `states` the loop begins
+
+    @property
+    def lap(self) -> list[int]:
+        return [] if self.lap_start is None else self.states[self.lap_start :]
+
+    @property
+    def lap_reward(self) -> float | None:
+        return None if self.lap_start is None else math.fsum(self.rewards[self.lap_start :])
+
+    def episode_rewards(self, max_steps: int) -> list[float]:
+        """A loop goes on up to the step limit."""
+        if self.lap_start is None:
+            return self.rewards
+        for_ever = itertools.chain(self.rewards, itertools.cycle(self.rewards[self.lap_start :]))
+        return list(itertools.islice(for_ever, max_steps))
+
+
+def follow(model: Model, policy: Ints, start: int) -> GridRoute:
+    """The policy's route from the state `start`. The model must be deterministic."""
+    states, rewards, places = [start], [], {start: 0}
+    while True:
+        ((_, state, reward, terminal),) = model.outcomes(states[-1], int(policy[states[-1]]))
+        states.append(state)
+        rewards.append(reward)
+        if terminal or state in places:
+            return GridRoute(states, rewards, None if terminal else places[state])
+        places[state] = len(rewards)

@@ -7,8 +7,9 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice, whole_number
-from qnav.learn.recipes import MAX_EPISODES, Algorithm, decaying, falling
+from qnav.common.choices import UpdateRule
+from qnav.common.errors import QnavError, check_choice, whole_number
+from qnav.learn.recipes import MAX_EPISODES, decaying, falling
 from qnav.task.state import Floats, Ints
 
 MAX_GAMMA = 0.9999
@@ -19,10 +20,10 @@ _EXPLORING_SHARE = 0.8  # of a run, after which epsilon has reached its end
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassicSettings:
     """A run lasts for `episodes` or for `steps`. A rate with no end stays as it is."""
 
-    algo: Algorithm = "qlearning"
+    algo: UpdateRule = "qlearning"
     episodes: int | None = None
     steps: int | None = None
     max_steps: int = 100  # in one episode
@@ -68,6 +69,7 @@ class Settings:
 
 
 def check_gamma(gamma: float) -> None:
+    """Refuse a discount under which a loop has no finite value."""
     if not 0 <= gamma <= MAX_GAMMA:
         raise QnavError(
             f"Gamma must be from 0 to {MAX_GAMMA}, not {gamma:g}. "
@@ -78,7 +80,7 @@ def check_gamma(gamma: float) -> None:
 def _checked(name: str, value: Any) -> Any:
     words = name.replace("_", " ").capitalize()
     if name == "algo":
-        check_choice("algorithm", value, get_args(Algorithm))
+        check_choice("algorithm", value, get_args(UpdateRule))
         return str(value)
     if name in _COUNTS:
         return whole_number(words, value, 1, _COUNTS[name])

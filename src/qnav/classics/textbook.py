@@ -1,13 +1,15 @@
 """The gridworld and GardenPath, with their published settings."""
 
 from qnav.classics.grid import Cell, Grid
-from qnav.classics.settings import Settings
-from qnav.errors import check_choice
+from qnav.classics.settings import ClassicSettings
+from qnav.common.errors import check_choice
 
 GRIDWORLD = Grid(name="gridworld", map=("S....", ".....", ".....", ".....", "....G"), gamma=0.9)
-GRIDWORLD_SETTINGS = Settings(episodes=500, max_steps=100, gamma=GRIDWORLD.gamma, alpha=0.1, epsilon=0.1)
+GRIDWORLD_SETTINGS = ClassicSettings(
+    episodes=500, max_steps=100, gamma=GRIDWORLD.gamma, alpha=0.1, epsilon=0.1
+)
 
-GARDEN_SETTINGS = Settings(steps=4_000, max_steps=30, gamma=0.95, alpha=0.9, epsilon=0.1)
+GARDEN_SETTINGS = ClassicSettings(steps=4_000, max_steps=30, gamma=0.95, alpha=0.9, epsilon=0.1)
 GARDEN_REWARDS = ("outcome", "feedback", "shaped")
 _GARDEN_GOAL = 3, 3
 _OUTCOME: dict[str, dict[str, float]] = {

@@ -1,1 +1,1 @@
-"""The `qnav` command. Each command imports its heavy libraries only when it runs."""
+"""The `qnav` command, which only parses options and prints. Heavy libraries are imported on use."""

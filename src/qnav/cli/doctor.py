@@ -7,16 +7,17 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from qnav.cli import options, terminal
-from qnav.errors import QnavError
+from qnav.cli.terminal import Terminal
+from qnav.common.errors import QnavError
+from qnav.runs.settings import DEFAULT_LENS, DEFAULT_RIG
 
 
 def doctor() -> None:
     """Show what is installed and plugged in, and the next step for what is not."""
     from importlib.metadata import version
 
-    say = terminal.Terminal().say
-    say(f"qnav {version('qnav')} on Python {platform.python_version()}, {platform.system()}", "bold")
+    say = Terminal().say
+    say(f"qnav {version('qnav')} on Python {platform.python_version()}, {platform.system()}", "headline")
     for name, look in _CHECKS.items():
         try:
             say(f"  ok       {name}: {look()}")
@@ -50,14 +51,14 @@ def _extra(name: str, module: str) -> str:
 
 
 def _window() -> str:
-    from qnav.window import Window
+    from qnav.reports.window import Window
 
     with Window("qnav doctor", (1, 1)):
         return "one opens, for the live views"
 
 
 def _firmware_tools() -> str:
-    from qnav.link.toolchain import INSTALL_LINE, toolchain
+    from qnav.hardware.flashing import INSTALL_LINE, toolchain
 
     if not (found := toolchain()):
         raise QnavError(f"Use the Arduino IDE, or install arduino-cli, or on Debian: {INSTALL_LINE}")
@@ -73,7 +74,7 @@ def _emulator() -> str:
 
 
 def _port() -> str:
-    from qnav.link.ports import all_ports, untried
+    from qnav.hardware.link.ports import all_ports, untried
 
     ports = all_ports()
     likely = [port for port in ports if port.kind != "other"]
@@ -113,19 +114,19 @@ def _real(virtual_seed: int | None, words: str) -> str:
 def _lens() -> str:
     from qnav.vision.lens import Lens
 
-    lens = Lens.load(options.DEFAULT_LENS)
+    lens = Lens.load(DEFAULT_LENS)
     return _real(lens.virtual_seed, "{} x {}".format(*lens.image_size))
 
 
 def _rig() -> str:
     from qnav.vision.rig import Rig
 
-    rig = Rig.load(options.DEFAULT_RIG)
+    rig = Rig.load(DEFAULT_RIG)
     return _real(rig.lens.virtual_seed, f"the camera is {rig.position[2]:.2f} m above {rig.layout.arena}")
 
 
 def _profile() -> str:
-    from qnav.robot.profile_file import DEFAULT_PROFILE
+    from qnav.hardware.profile_file import DEFAULT_PROFILE
     from qnav.task.robot import load_robot
 
     if not DEFAULT_PROFILE.is_file():

@@ -7,42 +7,35 @@ from typing import Annotated
 
 import typer
 
-from qnav.cli.calibrate import calibrate
-from qnav.cli.classic import classic
-from qnav.cli.compare import compare
-from qnav.cli.deploy import deploy
+from qnav.cli.commands import command_for
 from qnav.cli.doctor import doctor
-from qnav.cli.draw import draw
-from qnav.cli.evaluate import evaluate
 from qnav.cli.hardware import check, drive, emulate, flash
-from qnav.cli.interrupts import abort_on_ctrl_c, guard_output
-from qnav.cli.motors import motors
 from qnav.cli.play import play
-from qnav.cli.terminal import Terminal
-from qnav.cli.track import track
-from qnav.cli.train import train
-from qnav.cli.world import world
-from qnav.errors import QnavError
+from qnav.cli.terminal import INTERRUPTED, Terminal, abort_on_ctrl_c, guard_output
+from qnav.common.errors import QnavError, TrialStoppedError
+from qnav.runs import settings
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-app.command()(draw)
-app.command()(train)
-app.command()(evaluate)
-app.command()(compare)
-app.command()(world)
-app.command()(flash)
-app.command()(check)
-app.command()(drive)
-app.command()(emulate)
+calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera and the motors.")
+app.command("draw")(command_for(settings.DrawSettings, "draw:draw"))
+app.command("train")(command_for(settings.TrainSettings, "train:train"))
+app.command("evaluate")(command_for(settings.EvaluateSettings, "evaluate:evaluate", has_summary=True))
+app.command("compare")(command_for(settings.CompareSettings, "compare.run:compare", has_summary=True))
+app.command("world")(command_for(settings.WorldSettings, "webots:write_world"))
+for command in flash, check, drive, emulate:
+    app.command()(command)
 app.add_typer(calibrate, name="calibrate")
-calibrate.command()(motors)
-app.command()(track)
-app.command()(deploy)
-app.command()(classic)
+calibrate.command("print")(command_for(settings.PrintSettings, "calibrate_camera:print_markers"))
+calibrate.command("camera")(command_for(settings.LensSettings, "calibrate_camera:measure_lens"))
+calibrate.command("arena")(command_for(settings.RigSettings, "calibrate_camera:measure_rig"))
+calibrate.command("motors")(command_for(settings.MotorSettings, "calibrate_motors:calibrate_motors"))
+app.command("track")(command_for(settings.TrackSettings, "track:track"))
+app.command("deploy")(command_for(settings.DeploySettings, "deploy:deploy", has_summary=True))
+app.command("classic")(command_for(settings.ClassicRunSettings, "classic:run_classic", has_summary=True))
 app.command()(doctor)
 app.command("webots-play", hidden=True, add_help_option=False, context_settings=_PASS_ON)(play)
 
@@ -65,6 +58,7 @@ def _qnav(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A failure ends in one short message and a status that is not zero."""
     abort_on_ctrl_c()
     guard_output()
     # Sweeping the libraries' objects, as they load and again at the exit, slows a short command.
@@ -73,6 +67,9 @@ def main(arguments: list[str] | None = None) -> None:
     failure: Exception
     try:
         app(arguments, prog_name="qnav")
+    except TrialStoppedError:
+        Terminal(stderr=True).say("Stopped before any result.")
+        sys.exit(INTERRUPTED)
     except QnavError as error:
         failure, message = error, str(error)
     except OSError as error:

@@ -2,68 +2,64 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qnav.cli import options, terminal
-from qnav.cli.evaluate import evaluate_aloud
-from qnav.cli.train import train_aloud
-from qnav.cli.world import UNSUITED
-from qnav.errors import BodyError, QnavError
+from qnav.cli.commands import exit_as, with_options
+from qnav.cli.terminal import ProgressText, finish_on_ctrl_c
+from qnav.common.errors import BackendError, QnavError
+from qnav.common.events import Event, Notice, Progress, WorkStarted
+from qnav.common.shipped import shipped
+from qnav.runs.settings import EvaluateSettings, TrainSettings
 
 if TYPE_CHECKING:
-    from qnav.task.body import OpenBody
-    from qnav.task.task import Task
-    from qnav.webots.link import Link
+    from qnav.task.backend import OpenBackend
+    from qnav.webots.controller_link import ControllerLink
 
 _CONNECT_SECONDS = 30.0
 
 _jobs = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-class Window:
-    """The Webots that is already open: the audience, the task in its world, and the body."""
+class WebotsWindow:
+    """The Webots that is already open: a listener, the task in its world, and the backend."""
 
-    def __init__(self, link: "Link") -> None:
-        from qnav.webots.body import WebotsBody
-        from qnav.webots.world import task_in_world
+    def __init__(self, link: "ControllerLink") -> None:
+        from qnav.webots.backend import WebotsBackend
+        from qnav.webots.project import task_in_world
 
-        self._link, self._headline = link, ""
+        self._link, self._headline, self._label = link, "", ""
+        self._text = ProgressText()
         self.world = Path(link.hello["world"])
-        self.task: Task = task_in_world(link.hello["task"])
-        self.open_body: OpenBody = lambda stop: WebotsBody(self.task, lambda: nullcontext(link), stop)
+        self.task = task = task_in_world(link.hello["task"])
+        self.open_backend: OpenBackend = lambda stop: WebotsBackend(task, lambda: nullcontext(link), stop)
 
-    def say(self, text: str, style: str | None = None) -> None:
-        """Every line goes to the console. The last one with a style stays over the 3D view."""
-        self._headline = text if style else self._headline
-        self._tell(label=self._headline, line=text)
+    def __call__(self, event: Event) -> None:
+        """Every notice goes to the console. Progress, or else the last headline, stays over the 3D view."""
+        match event:
+            case WorkStarted(stop) if stop:
+                finish_on_ctrl_c(stop)
+            case Notice(text, level):
+                self._headline = text if level in ("headline", "warning") else self._headline
+                self._tell(self._headline, text)
+            case Progress(title, share):
+                if (label := f"{title} {min(share, 1):.0%}, {self._text.words(event)}") != self._label:
+                    self._tell(label, None)
 
-    @contextmanager
-    def progress(self, title: str) -> Iterator[terminal.ShowProgress]:
-        left, shown = terminal.TimeLeft(), ""
-
-        def show(share: float, remark: str) -> None:
-            nonlocal shown
-            label = ", ".join(filter(None, (f"{title} {min(share, 1):.0%}", left.words(share), remark)))
-            if label != shown:
-                self._tell(label=(shown := label), line=None)
-
-        show(0.0, "")
-        yield show
-
-    def _tell(self, **words: str | None) -> None:
-        with suppress(BodyError):  # if Webots has gone, the results must still be saved
-            self._link.request("say", **words)
+    def _tell(self, label: str, line: str | None) -> None:
+        self._label = label
+        with suppress(BackendError):  # if Webots has gone, the results must still be saved
+            self._link.request("say", label=label, line=line)
 
 
 def play(context: typer.Context) -> None:
-    from qnav.webots.link import Listener
+    """Wait for the controller to connect, and run the job that its controllerArgs name."""
+    from qnav.webots.controller_link import ControllerListener
 
-    with closing(Listener()) as listener:
+    with closing(ControllerListener()) as listener:
         print(listener.address, flush=True)
         os.dup2(2, 1)  # the controller reads no more of that pipe, and its own errors reach the console
         link = listener.accept(_CONNECT_SECONDS, patience=None)  # the user may pause for any length of time
@@ -72,7 +68,7 @@ def play(context: typer.Context) -> None:
             "No controller connected. This command is run by the controller: press Play in Webots."
         )
     with closing(link):
-        _jobs(arguments_in(context.args), prog_name="controllerArgs:", obj=Window(link))
+        _jobs(arguments_in(context.args), prog_name="controllerArgs:", obj=WebotsWindow(link))
 
 
 def arguments_in(controller_args: list[str]) -> list[str]:
@@ -88,59 +84,48 @@ def arguments_in(controller_args: list[str]) -> list[str]:
 
 
 @_jobs.command()
+@with_options(EvaluateSettings, only=["trials", "conditions", "start", "out"])
 def evaluate(
     context: typer.Context,
     table: Annotated[str | None, typer.Option(help="A .npy file, or a shipped table's name.")] = None,
-    trials: options.TrialsOption = 30,
-    conditions: options.ConditionsOption = options.Conditions.nominal,
-    start: options.StartOption = options.Start.zone,
-    out: options.OutOption = None,
+    **options: Any,
 ) -> None:
-    from qnav.evaluation import Evaluation, load_policy
+    """Drive trials in this world."""
+    from qnav.runs.evaluate import evaluate
+    from qnav.runs.trials import load_policy
+    from qnav.runs.webots import UNSUITED
 
-    window: Window = context.obj
+    window: WebotsWindow = context.obj
     path = Path(table) if table else _table_for(window)
-    window.say(f"Driving with the table {path}")
-    loaded = load_policy(path)
-    if not loaded.suits(window.task):
-        window.say(UNSUITED)
-    evaluation = Evaluation(
-        loaded, path.name, window.task, trials, conditions.value, start.value, open_body=window.open_body
-    )
-    evaluate_aloud(evaluation, out, window)
+    window(Notice(f"Driving with the table {path}"))
+    if not load_policy(path)[0].suits(window.task):
+        window(UNSUITED)
+    settings = EvaluateSettings(table=path, arena=window.task.arena, robot=window.task.robot, **options)
+    exit_as(evaluate(settings, window, window.open_backend))
 
 
 @_jobs.command()
-def train(
-    context: typer.Context,
-    algo: options.AlgoOption = options.Algo.qlearning,
-    recipe: options.RecipeOption = None,
-    episodes: options.EpisodesOption = None,
-    from_zeros: options.FromZerosOption = False,
-    seed: options.SeedOption = 0,
-    out: options.OutOption = None,
-) -> None:
-    from qnav.training import TrainOptions, plan_training
+@with_options(TrainSettings, only=["algo", "recipe", "episodes", "from_zeros", "seed", "out"])
+def train(context: typer.Context, **options: Any) -> None:
+    """Learn in this world. It uses the same folder each time, so that pressing Play again resumes."""
+    window: WebotsWindow = context.obj
+    options["out"] = options["out"] or Path("runs", f"{window.world.stem}-play").absolute()
+    _train(window, window.open_backend, **options)
 
-    window: Window = context.obj
-    wanted = TrainOptions(
-        algo=algo.value,
-        recipe=recipe.value if recipe else None,
-        episodes=episodes,
-        from_zeros=from_zeros,
-        seed=seed,
+
+def _train(window: WebotsWindow, open_backend: "OpenBackend | None", **options: Any) -> Path:
+    from qnav.runs.train import train
+
+    result = train(
+        TrainSettings(arena=window.task.arena, robot=window.task.robot, **options), window, open_backend
     )
-    training = plan_training(window.task, wanted, window.open_body)
-    # The same folder each time, so that pressing Play again resumes.
-    train_aloud(training, out or Path("runs", f"{window.world.stem}-play").absolute(), window)
+    exit_as(result)
+    return result.path
 
 
-def _table_for(window: Window) -> Path:
+def _table_for(window: WebotsWindow) -> Path:
     """The table given with the world, or one trained for this very task, or else a new one."""
-    from qnav.learn.recipes import make_recipe
-    from qnav.learn.training import Training
-    from qnav.shipped import shipped
-    from qnav.task.table import Table
+    from qnav.learn.table import Table
 
     if (given := window.world.with_suffix(".npy")).is_file():
         return given
@@ -149,5 +134,5 @@ def _table_for(window: Window) -> Path:
         table = Table.load(path)
         if table.suits(window.task) and not table.origin.get("interrupted"):
             return path
-    window.say("No table suits this world yet, so the built-in simulator will train one.", "bold")
-    return train_aloud(Training(window.task, make_recipe()), folder, window)
+    window(Notice("No table suits this world yet, so the built-in simulator will train one.", "headline"))
+    return _train(window, None, out=folder)

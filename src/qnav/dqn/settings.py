@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.common.choices import Conditions
+from qnav.common.errors import QnavError
 from qnav.learn.recipes import falling, make_recipe
-from qnav.task.robot import Conditions
 from qnav.task.rules import Reward
 
 DQN_MODULE = "stable_baselines3"
@@ -16,6 +16,8 @@ DQN_MODULE = "stable_baselines3"
 
 @dataclass(frozen=True)
 class DqnRecipe:
+    """Every setting of a DQN run."""
+
     # The problem, which `make_dqn_recipe` takes from the tables' plain recipe.
     anywhere: float
     conditions: dict[Conditions, float]
@@ -50,6 +52,7 @@ class DqnRecipe:
 
 
 def make_dqn_recipe(episodes: int | None = None) -> DqnRecipe:
+    """DQN on the problem of the tables' `plain` recipe."""
     plain = make_recipe("plain", episodes=episodes)
     problem = plain.temporal
     length = problem.episodes if episodes else None
@@ -59,9 +62,11 @@ def make_dqn_recipe(episodes: int | None = None) -> DqnRecipe:
 
 
 def how_to_install(place: str) -> str:
+    """The words for a computer or a worker that lacks DQN's libraries."""
     return f'DQN needs stable-baselines3 on {place}. There, in qnav\'s folder, run: pip install ".[dqn]"'
 
 
 def require_dqn() -> None:
+    """Refuse, with the install command, unless DQN's libraries are here."""
     if not find_spec(DQN_MODULE):
         raise QnavError(how_to_install("this computer"))

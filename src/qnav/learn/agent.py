@@ -4,26 +4,26 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from qnav.errors import QnavError, checked_seed, real_number
-from qnav.files import Results, user_path
-from qnav.jit import direct, rule
+from qnav.common.errors import QnavError, checked_seed, real_number
+from qnav.common.files import OutputFolder, user_path
+from qnav.common.jit import direct, jit_inline
 from qnav.learn.edges import fitted_bins
+from qnav.learn.table import TABLE_SHAPE, Table, check_finite
 from qnav.learn.updates import epsilon_greedy, q_learning_update, sarsa_update
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
 from qnav.task.rules import ACTIONS, NO_ACTION, carried_out
-from qnav.task.state import STATES, Bins, Floats, state_of
-from qnav.task.table import TABLE_SHAPE, Table, check_finite
+from qnav.task.state import STATES, Bins, Floats, Readings, state_of
 from qnav.task.task import Task
 
 _NO_DECISION = (-1, NO_ACTION, NO_ACTION)  # the state, the action asked for, the action carried out
 
 
-@rule
+@jit_inline
 def _decide(q: Floats, state: int, epsilon: float, chance: float, previous: int, keep_turning: bool) -> int:
     """The action asked for, times four, plus the one carried out: one number is quicker to hand back."""
     asked = epsilon_greedy(q, state, epsilon, chance)
@@ -80,10 +80,12 @@ class QLearningAgent:
 
     @property
     def bins(self) -> Bins:
+        """The edges of each reading."""
         return self._table.bins
 
     @property
     def keep_turning(self) -> bool:
+        """Whether a turn that follows a turn goes the same way."""
         return self._keep_turning
 
     def reset(self) -> None:
@@ -140,21 +142,12 @@ class QLearningAgent:
         state, next_state = _checked("state", state, STATES), _checked("state", next_state, STATES)
         recent = [self._latest, self._before]
         rates = bool(terminated), float(self.alpha), float(self.gamma)
-        if next_action is None:
-            q_learning_update(
-                self._values, state, _asked(recent, state, action), float(reward), next_state, *rates
-            )
+        next_asked = None if next_action is None else _asked(recent, next_state, next_action)
+        move = self._values, state, _asked(recent, state, action), float(reward), next_state
+        if next_asked is None:
+            q_learning_update(*move, *rates)
         else:
-            next_asked = _asked(recent, next_state, next_action)
-            sarsa_update(
-                self._values,
-                state,
-                _asked(recent, state, action),
-                float(reward),
-                next_state,
-                next_asked,
-                *rates,
-            )
+            sarsa_update(*move, next_asked, *rates)
         self._table.origin["steps"] = (self._table.origin.get("steps") or 0) + 1
         self._table.origin.pop("validation", None)
 
@@ -162,9 +155,9 @@ class QLearningAgent:
         """Write the .npy and its .json. Files of those names move to `earlier-N`, unless `overwrite`."""
         path = user_path(path)
         stem = path.name.removesuffix(".npy")
-        with Results(path.parent, overwrite) as results:
-            self._table.write(results, stem)
-        return results.folder / f"{stem}.npy"
+        with OutputFolder(path.parent, overwrite) as output:
+            self._table.write(output, stem)
+        return output.folder / f"{stem}.npy"
 
     def load(self, path: str | Path, bins: Literal["classic"] | None = None) -> Self:
         """Take a saved table, or a shipped one by its arena's name, with its edges and `keep_turning`."""
@@ -181,6 +174,29 @@ class QLearningAgent:
         agent = cls()
         agent._adopt(table)
         return agent
+
+
+class Agent(Protocol):
+    """The two-step calls that users' programs make, on a table or on a network."""
+
+    def reset(self) -> None: ...
+
+    def discretize(self, readings: Sequence[float]) -> Any: ...
+
+    def act(self, state: Any, deterministic: bool) -> int: ...
+
+
+class GreedyPolicy:
+    """An agent as a `Policy` that never explores."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def reset(self) -> None:
+        self._agent.reset()
+
+    def act(self, readings: Readings) -> int:
+        return self._agent.act(self._agent.discretize(readings), deterministic=True)
 
 
 def _checked(name: str, number: int, count: int) -> int:

@@ -1,24 +1,21 @@
 """The reward audit of the robot: before any training, can giving up pay as well as reaching the goal?"""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice, real_number
-from qnav.learn.course import Course
-from qnav.learn.recipes import Temporal
+from qnav.common.errors import QnavError, check_choice, real_number
+from qnav.learn.recipes import TDSettings
+from qnav.learn.training_env import TrainingEnv
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
 from qnav.task.rules import BACK, COLLISION, FORWARD, LEFT, RUNNING, SUCCESS, Reward, reward_for
 from qnav.task.task import Task
 
-_NUDGE = 1e-5  # metres; to find which way the shortest path leads
 
-
-class Temptation(NamedTuple):
+class RivalStrategy(NamedTuple):
     """A way of not finishing, at the first place on the shortest path where it pays as well."""
 
     name: str
@@ -29,7 +26,9 @@ class Temptation(NamedTuple):
 
 @dataclass(frozen=True)
 class RewardAudit:
-    temptations: list[Temptation]
+    """It passes if no way of giving up pays as well as the goal. Print it for the reasons."""
+
+    temptations: list[RivalStrategy]
 
     @property
     def passes(self) -> bool:
@@ -47,9 +46,9 @@ class RewardAudit:
         return "\n".join([*lines, advice])
 
 
-def audit_reward(course: Course, reward: Reward, gamma: float) -> RewardAudit:
+def audit_reward(env: TrainingEnv, reward: Reward, gamma: float) -> RewardAudit:
     """Compare discounted returns, without noise, at each point of the shortest path from the start."""
-    step = course.task.robot.step
+    step = env.task.robot.step
     # Each is given its best case: a wall just ahead, and drives straight at the goal and away from it.
     nearer_first = reward_for(reward, FORWARD, step, RUNNING), reward_for(reward, BACK, -step, RUNNING)
     backing_first = reward_for(reward, BACK, step, RUNNING), reward_for(reward, FORWARD, -step, RUNNING)
@@ -60,12 +59,12 @@ def audit_reward(course: Course, reward: Reward, gamma: float) -> RewardAudit:
         "spinning": reward_for(reward, LEFT, 0.0, RUNNING) / (1 - gamma),
     }
     found, finishing = {}, 0.0
-    for actions_left, (action, gained) in enumerate(reversed(_shortest_way(course)), 1):
+    for actions_left, (action, gained) in enumerate(reversed(_shortest_way(env)), 1):
         outcome = SUCCESS if actions_left == 1 else RUNNING
         finishing = reward_for(reward, action, gained, outcome) + gamma * finishing
         for name, value in rivals.items():
             if value >= finishing:
-                found[name] = Temptation(name, value, finishing, actions_left)
+                found[name] = RivalStrategy(name, value, finishing, actions_left)
     return RewardAudit(list(found.values()))
 
 
@@ -73,7 +72,7 @@ def audit_robot(
     arena: Arena | str | Path,
     robot: Robot | str | Path | None = None,
     *,
-    gamma: float = Temporal.gamma,
+    gamma: float = TDSettings.gamma,
     **rewards: float,
 ) -> RewardAudit:
     """The audit that `qnav train` runs, with any terms of the reward changed."""
@@ -82,23 +81,18 @@ def audit_robot(
     for name in rewards:
         check_choice("reward", name, Reward._fields)
     reward = Reward(**{name: real_number(f"The reward '{name}'", value) for name, value in rewards.items()})
-    return audit_reward(Course(Task.load(arena, robot, with_margin=True)), reward, gamma)
+    return audit_reward(TrainingEnv(Task.load(arena, robot, with_margin=True)), reward, gamma)
 
 
-def _shortest_way(course: Course) -> list[tuple[int, float]]:
+def _shortest_way(env: TrainingEnv) -> list[tuple[int, float]]:
     """Its actions, each with the metres that it gains on the goal. Bends add up to turns."""
-    arena, robot = course.task.arena, course.task.robot
-    (x, y), heading, bent = arena.start.center, None, 0.0
+    arena, robot, goal = env.task.arena, env.task.robot, complex(*env.task.arena.goal.center)
+    route = np.append(env.paths.route(arena.start.center) @ (1, 1j), goal)  # as x + iy
+    along = np.append(0, np.abs(np.diff(route)).cumsum())
+    places = np.interp(robot.step * np.arange(env.fewest_steps + 1), along, route)
+    headings = np.unwrap(np.angle(np.diff(places)))
+    turns = np.abs(np.diff(np.round((headings - headings[0]) / robot.turn), prepend=0)).astype(int)
     actions: list[tuple[int, float]] = []
-    for _ in range(course.fewest_steps):
-        here, east, north = course.paths.lengths(np.array([x, x + _NUDGE, x]), np.array([y, y, y + _NUDGE]))
-        if not math.isnan(here + east + north):  # else a probe is in a wall: go straight on
-            downhill = math.atan2(here - north, here - east)
-            bent += 0.0 if heading is None else math.remainder(downhill - heading, math.tau)
-            heading = downhill
-        turns = round(bent / robot.turn)
-        bent -= turns * robot.turn
-        before = math.dist((x, y), arena.goal.center)
-        x, y = x + robot.step * math.cos(heading or 0.0), y + robot.step * math.sin(heading or 0.0)
-        actions += [(LEFT, 0.0)] * abs(turns) + [(FORWARD, before - math.dist((x, y), arena.goal.center))]
+    for count, gained in zip(turns.tolist(), (-np.diff(np.abs(places - goal))).tolist(), strict=True):
+        actions += [(LEFT, 0.0)] * count + [(FORWARD, gained)]
     return actions

@@ -4,17 +4,12 @@ import math
 
 import numpy as np
 
+from qnav.learn.recipes import Refinement
 from qnav.task.state import SHAPE, Bins, Floats
 from qnav.task.task import Task
 
 _READING_OF_EDGE = np.repeat(np.arange(len(SHAPE)), np.subtract(SHAPE, 1))
 _HEADING = _READING_OF_EDGE == 1
-
-# How much the best edges of different arenas differ, in the order of `Bins.edges()`. A side's near edge
-# keeps the body off the wall, and is much the same everywhere. Its far edge tells places apart.
-_SPREADS = np.array([0.2, 0.2, *[0.0] * 7, 0.11, 0.11, 0.05, 0.25, 0.05, 0.25])
-_FRONT_SPREAD = 0.2
-_REFINED_OVER_FITTED = np.array([*[1.0] * 9, 1.27, 1.22, 0.93, 1.05, 0.93, 1.05])
 
 
 def fitted_bins(task: Task) -> Bins:
@@ -44,14 +39,10 @@ def _journey(task: Task) -> float:
     return max(math.dist(task.arena.start.center, task.arena.goal.center), math.hypot(*task.arena.size) / 2)
 
 
-def for_refinement(fitted: Floats) -> Floats:
-    """Refined tables do best when they see further ahead than Q-learning does."""
-    return np.asarray(fitted * _REFINED_OVER_FITTED)
-
-
-def probe_sizes(task: Task) -> Floats:
-    """How far each edge is moved to feel its gradient: too little to upset the table, enough to show."""
-    return np.array([0.0135 * _journey(task), 0.06, *[0.075 * _stride(task)] * 3])[_READING_OF_EDGE]
+def probe_sizes(task: Task, settings: Refinement) -> Floats:
+    """How far each edge is moved to estimate its gradient: too little to upset the table, enough to show."""
+    distance, heading, ranges = settings.probe_sizes
+    return np.array([distance * _journey(task), heading, *[ranges * _stride(task)] * 3])[_READING_OF_EDGE]
 
 
 def tidy(edges: Floats) -> Floats:
@@ -60,8 +51,11 @@ def tidy(edges: Floats) -> Floats:
     return edges[np.lexsort((edges, _READING_OF_EDGE))]
 
 
-def shaken(edges: Floats, strength: float, rng: np.random.Generator) -> Floats:
+def mutated(edges: Floats, scale: float, settings: Refinement, rng: np.random.Generator) -> Floats:
     """Stretch each distance edge at random, the front ones also together, and turn the heading edges."""
-    together = _FRONT_SPREAD * rng.standard_normal() * (_READING_OF_EDGE == 2)
-    stretched = edges * np.exp(strength * (together + _SPREADS * rng.standard_normal(len(edges))))
-    return tidy(np.where(_HEADING, edges + strength * rng.uniform(-math.pi / 8, math.pi / 8), stretched))
+    together = settings.front_spread * rng.standard_normal() * (_READING_OF_EDGE == 2)
+    stretched = edges * np.exp(
+        scale * (together + np.array(settings.edge_spreads) * rng.standard_normal(len(edges)))
+    )
+    turned = edges + scale * rng.uniform(-settings.heading_spread, settings.heading_spread)
+    return tidy(np.where(_HEADING, turned, stretched))

@@ -1,19 +1,19 @@
-"""Every setting of training, and the three recipes. docs/training.md explains the stages."""
+"""Every setting of training, and the three recipes. All are saved with each table.
 
+docs/training.md explains the recipes, and docs/refinement.md the numbers of refinement.
+"""
+
+import math
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from qnav.errors import QnavError, check_choice, real_number, whole_number
-from qnav.task.robot import Conditions
+from qnav.common.choices import Conditions, RecipeName, UpdateRule
+from qnav.common.errors import QnavError, check_choice, real_number, whole_number
 from qnav.task.rules import Reward
 from qnav.task.state import Floats, Ints
 
-Algorithm = Literal["qlearning", "sarsa"]
-RecipeName = Literal["best", "plain", "classic"]
-
-ALGORITHM_NAMES = {"qlearning": "Q-learning", "sarsa": "SARSA"}
 MAX_EPISODES = 100_000_000
 MAX_EFFORT = 1_000.0
 
@@ -29,10 +29,10 @@ def decaying(first: float, decay: float, floor: float, episodes: Ints) -> Floats
 
 
 @dataclass(frozen=True)
-class Temporal:
+class TDSettings:
     """A run of Q-learning or SARSA. The defaults are the classic recipe."""
 
-    algorithm: Algorithm = "qlearning"
+    algorithm: UpdateRule = "qlearning"
     episodes: int = 1_500
     gamma: float = 0.99
     alpha: tuple[float, float] = (0.1, 0.1)  # at the first episode and the last, falling geometrically
@@ -52,33 +52,33 @@ class Temporal:
 
 @dataclass(frozen=True)
 class Phase:
-    """Some rounds of soft policy iteration on one table."""
+    """Some rounds of policy search on one table."""
 
     rounds: int
     actions: int  # simulated in each round, roughly
-    anywhere: float
-    committed: bool  # explore by whole tables, so that chance does not hide a loop
-    collision: float  # the reward; the goal pays 1
-    timeout: float
-    hurry: float  # what the drives of the shortest way cost together, times the success rate
-    progress: float  # the reward for covering the start's whole shortest path, times the failure rate
+    anywhere: float  # the share of episodes that do not begin in the start box
+    committed: bool  # draw each state's action once an episode, so that chance does not hide a loop
+    collision_reward: float
+    timeout_reward: float
+    step_cost: float  # of all the shortest path's drives together, times the success rate
+    progress_reward: float  # for covering the whole shortest path, times the failure rate
     trace_decay: float  # lambda of generalised advantage estimation
-    rate: float  # change of preference per unit of advantage
-    forgetting: float  # the share of each preference lost in a round, which keeps rivals in play
-    floor: float  # of a preference, below the best of its row
+    step_size: float  # eta: the change of preference for each unit of advantage
+    forgetting: float  # the share of each preference that is lost in a round, as entropy regularisation
+    least_preference: float  # below the best of its row
     edge_rate: float  # how far the edges follow their gradient, in probe sizes; 0 holds them still
 
 
 @dataclass(frozen=True)
 class Generation:
-    """Copies of the best tables so far, their edges shaken, are refined side by side and ranked."""
+    """Copies of the best tables so far have their edges mutated, are refined side by side, and are ranked."""
 
     parents: int
     children: int
-    shake: float  # 1 is as much as the best edges differ between arenas
+    mutation_scale: float  # 1 is as much as the best edges differ between arenas
     phases: tuple[Phase, ...]
     ranking_actions: int
-    affordable_failures: float  # if the best table so far fails more often, the phases hurry less
+    affordable_failures: float  # if the best table so far fails more often, the step cost is lowered
 
 
 _EXPLORE = Phase(
@@ -86,14 +86,14 @@ _EXPLORE = Phase(
     actions=80_000,
     anywhere=0.5,
     committed=False,
-    collision=-2.5,
-    timeout=-1.5,
-    hurry=0.62,
-    progress=6.0,
+    collision_reward=-2.5,
+    timeout_reward=-1.5,
+    step_cost=0.62,
+    progress_reward=6.0,
     trace_decay=0.93,
-    rate=12.0,
+    step_size=12.0,
     forgetting=0.01,
-    floor=-6.0,
+    least_preference=-6.0,
     edge_rate=0.3,
 )
 _COMMIT = replace(
@@ -102,22 +102,22 @@ _COMMIT = replace(
     actions=150_000,
     anywhere=0.1,
     committed=True,
-    collision=-4.5,
-    timeout=-3.0,
-    hurry=0.5,
+    collision_reward=-4.5,
+    timeout_reward=-3.0,
+    step_cost=0.5,
     trace_decay=0.92,
-    rate=16.0,
+    step_size=16.0,
     forgetting=0.02,
-    floor=-10.0,
+    least_preference=-10.0,
 )
 _FOCUS = replace(
     _COMMIT,
     actions=400_000,
     anywhere=0.06,
-    collision=-6.0,
-    timeout=-5.0,
-    hurry=0.42,
-    rate=22.0,
+    collision_reward=-6.0,
+    timeout_reward=-5.0,
+    step_cost=0.42,
+    step_size=22.0,
     forgetting=0.01,
     edge_rate=0.15,
 )
@@ -128,6 +128,8 @@ _ADAPT = (replace(_EXPLORE, rounds=30, anywhere=0.25), _COMMIT)
 
 @dataclass(frozen=True)
 class Refinement:
+    """The default recipe's second stage. Tuples of 15 are in the order of `Bins.edges()`."""
+
     generations: tuple[Generation, ...] = (
         Generation(1, 28, 1.1, _SCREEN, 400_000, 1.0),
         Generation(5, 10, 0.6, _ADAPT, 700_000, 0.008),
@@ -139,20 +141,52 @@ class Refinement:
     conditions: dict[Conditions, float] = field(
         default_factory=lambda: {"exact": 0.15, "nominal": 0.35, "rough": 0.5}
     )
+    # The start, from Q-learning's table.
+    temperature: float = 0.05  # Q-values are divided by this to give preferences
+    reopened_preference: float = -4.0  # the least after a mutation, so each action is tried once in 55 visits
+    first_edge_scale: tuple[float, ...] = (*[1.0] * 9, 1.27, 1.22, 0.93, 1.05, 0.93, 1.05)
+    first_episode_divisor: float = 3.0  # an episode is first guessed to last the usual step limit over this
+    # The reward.
+    goal_reward: float = 1.0
+    turn_cost: float = 0.52  # of a drive's cost: a turn takes as long, but does not lengthen the route
+    least_drives_divisor: float = 6.0  # the shortest path counts as at least the usual step limit over this
+    failure_smoothing: float = 0.2  # the weight of the latest round in the failure rate
+    least_affordable_share: float = 0.3  # the step cost is multiplied by at least the square of this
+    # The updates.
+    value_step_size: float = 0.7
+    value_pseudo_count: float = 5.0
+    advantage_pseudo_count: float = 20.0  # shrinks the advantage of an action that is seldom tried
+    probe_pairs: int = 16
+    probe_sizes: tuple[float, float, float] = (0.0135, 0.06, 0.075)  # in journeys, radians and strides
+    # A mutation. A side's near edge is much the same in every arena, and its far edge tells places apart.
+    edge_spreads: tuple[float, ...] = (0.2, 0.2, *[0.0] * 7, 0.11, 0.11, 0.05, 0.25, 0.05, 0.25)
+    front_spread: float = 0.2  # of both front edges together
+    heading_spread: float = math.pi / 8
+    # The ranking.
     ranking_anywhere: float = 0.05
-    ranking_failure: float = 12.0  # what a failed trial costs, on the scale of `hurry`
+    ranking_failure: float = 12.0  # what a failed trial costs, on the scale of `step_cost`
+
+    def rounds_of(self, phase: Phase) -> int:
+        return math.ceil(phase.rounds * self.effort)
+
+    def actions_of(self, generation: Generation) -> int:
+        return generation.children * sum(self.rounds_of(phase) * phase.actions for phase in generation.phases)
+
+    @property
+    def planned_actions(self) -> int:
+        return sum(map(self.actions_of, self.generations))
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A whole run: its edges, its Q-learning or SARSA, and perhaps refinement."""
+
     name: RecipeName
     fitted_edges: bool
     keep_turning: bool
-    temporal: Temporal
+    temporal: TDSettings
     refinement: Refinement | None
-    head_start: Temporal | None = (
-        None  # run first, in the built-in simulator, when `temporal` is on a slow body
-    )
+    head_start: TDSettings | None = None  # run first in the built-in simulator, for a slow backend
 
     def as_dict(self) -> dict[str, Any]:
         settings = asdict(self)
@@ -163,12 +197,13 @@ class Recipe:
 
 def make_recipe(
     name: RecipeName = "best",
-    algorithm: Algorithm = "qlearning",
+    algorithm: UpdateRule = "qlearning",
     episodes: int | None = None,
     effort: float = 1.0,
 ) -> Recipe:
+    """A named recipe. `episodes` sets the length of its first stage, and `effort` that of refinement."""
     check_choice("recipe", name, get_args(RecipeName))
-    check_choice("algorithm", algorithm, get_args(Algorithm))
+    check_choice("algorithm", algorithm, get_args(UpdateRule))
     if episodes is not None:
         episodes = whole_number("Episodes", episodes, 1, MAX_EPISODES)
     if not 0 < real_number("Effort", effort) <= MAX_EFFORT:
@@ -178,9 +213,9 @@ def make_recipe(
             f"Effort sets the length of refinement, which '{name}' lacks. Set the episodes instead."
         )
     if name == "classic":
-        return Recipe(name, False, False, Temporal(algorithm, episodes or Temporal.episodes), None)
+        return Recipe(name, False, False, TDSettings(algorithm, episodes or TDSettings.episodes), None)
     episodes = episodes or 40_000
-    temporal = Temporal(
+    temporal = TDSettings(
         algorithm,
         episodes,
         alpha=(0.1, 0.002),
@@ -192,8 +227,8 @@ def make_recipe(
     return Recipe(name, True, True, temporal, Refinement(effort=float(effort)) if name == "best" else None)
 
 
-def make_body_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> Recipe:
-    """For a slow body, on which `plain` from zeros would take days: by default it only goes on from there."""
+def make_backend_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> Recipe:
+    """For a slow backend, where learning from zeros takes long. By default it goes on from `plain`."""
     if recipe.refinement:
         raise QnavError(
             "The recipe 'best' needs far more actions than any but the built-in simulator can play. "
@@ -203,5 +238,5 @@ def make_body_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> 
         return recipe
     algorithm = recipe.temporal.algorithm
     length = recipe.temporal.episodes if episodes else 200
-    gently = Temporal(algorithm, length, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
+    gently = TDSettings(algorithm, length, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
     return replace(recipe, temporal=gently, head_start=make_recipe("plain", algorithm).temporal)

@@ -1,4 +1,4 @@
-"""The textbook rules (Sutton and Barto, Reinforcement Learning, sections 6.4 and 6.5).
+"""The Q-learning and SARSA updates (Sutton and Barto, Reinforcement Learning, sections 6.4 and 6.5).
 
 They serve any table of states by actions. A move that does not exist has the value NO_MOVE, so it is
 never chosen and never enters a maximum.
@@ -6,13 +6,13 @@ never chosen and never enters a maximum.
 
 import math
 
-from qnav.jit import rule
+from qnav.common.jit import jit_inline
 from qnav.task.state import Floats
 
 NO_MOVE = -math.inf
 
 
-@rule
+@jit_inline
 def best_action(q: Floats, state: int) -> int:
     """The row's argmax, the lowest index on a tie."""
     best, most = 0, q[state, 0]
@@ -22,7 +22,7 @@ def best_action(q: Floats, state: int) -> int:
     return best
 
 
-@rule
+@jit_inline
 def random_action(q: Floats, state: int, chance: float) -> int:
     """Any move that exists, each as likely. `chance` is uniform in [0, 1)."""
     moves = 0
@@ -35,13 +35,13 @@ def random_action(q: Floats, state: int, chance: float) -> int:
     return chosen
 
 
-@rule
+@jit_inline
 def epsilon_greedy(q: Floats, state: int, epsilon: float, chance: float) -> int:
     """A random action with probability epsilon, else the best. `chance` is uniform in [0, 1)."""
     return random_action(q, state, chance / epsilon) if chance < epsilon else best_action(q, state)
 
 
-@rule
+@jit_inline
 def sarsa_update(
     q: Floats,
     state: int,
@@ -58,7 +58,7 @@ def sarsa_update(
     q[state, action] += alpha * (reward + gamma * q_next - q[state, action])
 
 
-@rule
+@jit_inline
 def q_learning_update(
     q: Floats,
     state: int,
@@ -73,7 +73,7 @@ def q_learning_update(
     sarsa_update(q, state, action, reward, next_state, best_action(q, next_state), terminal, alpha, gamma)
 
 
-@rule
+@jit_inline
 def update_and_choose(
     q: Floats,
     state: int,
@@ -82,12 +82,11 @@ def update_and_choose(
     next_state: int,
     terminal: bool,
     sarsa: bool,
-    alpha: float,
-    gamma: float,
-    epsilon: float,
+    rates: tuple[float, float, float],
     chance: float,
 ) -> int:
     """Learn from one move, and return the next. Q-learning updates first; SARSA needs its choice for that."""
+    alpha, gamma, epsilon = rates
     if not sarsa:
         q_learning_update(q, state, action, reward, next_state, terminal, alpha, gamma)
     next_action = epsilon_greedy(q, next_state, epsilon, chance)

@@ -1,1 +1,1 @@
-"""The built-in simulator: as compiled loops, as a body, and as a Gymnasium environment."""
+"""The compiled simulator of the robot, and the physics of the lander."""

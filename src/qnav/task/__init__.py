@@ -1,1 +1,1 @@
-"""The navigation task, written once for every body: arena, robot, state, rules, metrics and tables."""
+"""The navigation task, written once for every backend: arena, robot, trials, state, rules and metrics."""

@@ -2,7 +2,7 @@
 
 import math
 
-from qnav.jit import rule
+from qnav.common.jit import jit_inline
 
 # Taylor coefficients in x squared, the highest power first.
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(7, -1, -1))
@@ -11,14 +11,14 @@ _ATAN = tuple((-1) ** n / (2 * n + 1) for n in range(11, -1, -1))
 _TAN_EIGHTH = math.tan(math.pi / 8)
 
 
-@rule
+@jit_inline
 def wrap(angle: float) -> float:
     """The same direction in [-pi, pi), for an angle less than a full turn outside that range."""
     angle = angle + math.tau if angle < -math.pi else angle
     return angle - math.tau if angle >= math.pi else angle
 
 
-@rule
+@jit_inline
 def _series(coefficients: tuple[float, ...], square: float) -> float:
     # Two terms a pass halve the chain of operations that wait on each other.
     total = coefficients[0] * square + coefficients[1]
@@ -27,7 +27,7 @@ def _series(coefficients: tuple[float, ...], square: float) -> float:
     return total
 
 
-@rule
+@jit_inline
 def direction(angle: float) -> tuple[float, float]:
     """Cosine and sine of an angle in [-pi, pi]."""
     half = 0.5 * angle
@@ -35,7 +35,7 @@ def direction(angle: float) -> tuple[float, float]:
     return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
 
 
-@rule
+@jit_inline
 def bearing(x: float, y: float) -> float:
     """The angle of the vector (x, y), as `math.atan2(y, x)`."""
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y), 1e-300)

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from qnav.shipped import locate
-from qnav.task.named import Named
-from qnav.task.schema import NonNegative, Number, Positive, Record, metres
+from qnav.common.schema import NamedRecord, NonNegative, Number, Positive, Record, metres
+from qnav.common.shipped import locate
 
 MAX_SIDE_M = 25.0
 MAX_WALLS = 2_000
@@ -25,6 +24,8 @@ def _not_a_flag(value: Any) -> Any:
 
 
 class Box(Record):
+    """A rectangle along the axes."""
+
     center: tuple[Coordinate, Coordinate]
     size: tuple[Extent, Extent]
 
@@ -36,15 +37,21 @@ class Box(Record):
 
 
 class Wall(Box):
+    """A box that the robot sees and cannot pass."""
+
     size: tuple[Length, Length]
 
 
 class Goal(Record):
+    """The circle that the robot's centre must reach."""
+
     center: tuple[Coordinate, Coordinate]
     radius: Length
 
 
-class Arena(Named):
+class Arena(NamedRecord):
+    """In metres, with the origin at the centre. Its goal is the one that trials have by default."""
+
     kind = "arena"
 
     size: tuple[Length, Length]

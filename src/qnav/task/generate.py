@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.common.errors import QnavError
 from qnav.task.arena import Arena, Box, Goal, Wall
 from qnav.task.state import Floats
 

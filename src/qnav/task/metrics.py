@@ -1,4 +1,4 @@
-"""What is measured on a trial, whichever body drove it."""
+"""What is measured on a trial, whichever backend drove it."""
 
 import math
 from statistics import NormalDist
@@ -6,20 +6,20 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from qnav.jit import rule
+from qnav.common.jit import jit_inline
 from qnav.task.angles import wrap
-from qnav.task.body import Observation
 from qnav.task.rules import NO_ACTION, TIMEOUT, is_turn
+from qnav.task.trial import Step
 
 NEAR_MISS = 0.15  # metres
-NO_STATE = -1  # in the trace of a network, which has no bins
+NO_STATE = -1  # in a trace that was made without bins
 Z_95 = NormalDist().inv_cdf(0.975)
 
 Rows = NDArray[np.void]
 
 # Row t holds what was observed after t actions, and the action taken next.
 TRACE = np.dtype(
-    [(name, "f8") for name in ("x", "y", "heading", "goal_distance", "nearest_range")]
+    [(name, "f8") for name in ("x", "y", "heading", "nearest_range")]
     + [(name, "i8") for name in ("state", "asked", "action")]
 )
 TRIAL = np.dtype(
@@ -31,15 +31,16 @@ TRIAL = np.dtype(
 )
 
 
-@rule
-def note_step(trace: Rows, step: int, seen: Observation, state: int, asked: int, action: int) -> None:
-    row = trace[step]
+@jit_inline
+def note_step(trace: Rows, step: Step, state: int, asked: int, action: int) -> None:
+    """Fill in the step's row of a trace, with the action that is taken next."""
+    row, seen = trace[step.number], step.seen
     row["x"], row["y"], row["heading"] = seen.pose
-    row["goal_distance"], row["nearest_range"] = seen.readings.goal_distance, seen.nearest_range
+    row["nearest_range"] = seen.nearest_range
     row["state"], row["asked"], row["action"] = state, asked, action
 
 
-@rule
+@jit_inline
 def _is_loop(trace: Rows, steps: int, step_m: float, turn_rad: float) -> bool:
     """Twice before, the robot was within half a step and half a turn of its last pose."""
     last, visits = trace[steps], 0
@@ -50,7 +51,7 @@ def _is_loop(trace: Rows, steps: int, step_m: float, turn_rad: float) -> bool:
     return visits >= 2
 
 
-@rule
+@jit_inline
 def score_trial(
     trials: Rows, index: int, trace: Rows, steps: int, outcome: int, step_m: float, turn_rad: float
 ) -> None:

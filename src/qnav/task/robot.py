@@ -1,21 +1,31 @@
 """The robot profile: its size, its moves, its range head, its noise, and the hardware behind them."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Self, get_args
 
 from pydantic import Field, StrictBool, model_validator
 
-from qnav.errors import check_choice
-from qnav.shipped import locate
-from qnav.task.named import Named
-from qnav.task.schema import Name, NonNegative, Number, Positive, Record, metres, radians, share
+from qnav.common.choices import Conditions
+from qnav.common.errors import check_choice
+from qnav.common.schema import (
+    Name,
+    NamedRecord,
+    NonNegative,
+    Number,
+    Positive,
+    Record,
+    metres,
+    radians,
+    share,
+)
+from qnav.common.shipped import locate
 
-Conditions = Literal["exact", "nominal", "rough"]
-CONDITIONS: tuple[Conditions, ...] = get_args(Conditions)
 LEAST_MARGIN = 0.005  # metres; what a calibrated robot keeps from walls, and so how far out a pose may be
 
 
 class Head(Record):
+    """The range sensor: how far ahead of the centre it is, and where it looks."""
+
     offset: Annotated[Number, metres(0.5)] = 0.04
     look: Annotated[Positive, radians(3.15)] = 1.1
     spread: Annotated[NonNegative, radians(1.0)] = 0.26
@@ -52,6 +62,8 @@ Duty = Annotated[int, Field(strict=True, ge=1, le=255)]
 
 
 class Wheel(Record):
+    """How a wheel's speed follows its duty."""
+
     deadband: Annotated[NonNegative, Field(lt=255)]  # the duty under which it does not turn
     gain: Annotated[Positive, Field(le=0.1)]  # metres a second for each unit of duty above that
 
@@ -86,7 +98,7 @@ class Motors(Record):
         return self
 
 
-class Robot(Named):
+class Robot(NamedRecord):
     """The defaults are the benchmark robot."""
 
     kind = "robot"
@@ -113,7 +125,7 @@ class Robot(Named):
 
     def noise_in(self, conditions: Conditions) -> Noise:
         """`nominal` is the profile's noise. `rough` adds what it adds for the benchmark robot."""
-        check_choice("conditions", conditions, CONDITIONS)
+        check_choice("conditions", conditions, get_args(Conditions))
         if conditions != "rough":
             return self.noise if conditions == "nominal" else _EXACT
         excess = {key: max(0.0, getattr(self.noise, key) - usual) for key, usual in Noise()}

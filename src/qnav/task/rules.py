@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from qnav.jit import rule
+from qnav.common.jit import jit_inline
 
 ACTIONS = ("forward", "back", "left", "right")
 FORWARD, BACK, LEFT, RIGHT = range(4)
@@ -24,18 +24,19 @@ class Reward(NamedTuple):
     collision: float = -1.0
 
 
-@rule
+@jit_inline
 def is_turn(action: int) -> bool:
+    """Left or right."""
     return action >= LEFT
 
 
-@rule
+@jit_inline
 def carried_out(asked: int, previous: int, keep_turning: bool) -> int:
     """With `keep_turning`, a turn that directly follows a turn goes the same way."""
     return previous if keep_turning & is_turn(asked) & is_turn(previous) else asked
 
 
-@rule
+@jit_inline
 def ending(collided: bool, goal_distance: float, goal_radius: float, steps: int, max_steps: int) -> int:
     """The outcome after `steps` actions, or RUNNING."""
     if collided:
@@ -45,14 +46,15 @@ def ending(collided: bool, goal_distance: float, goal_radius: float, steps: int,
     return TIMEOUT if steps >= max_steps else RUNNING
 
 
-@rule
+@jit_inline
 def is_terminal(outcome: int) -> bool:
     """A timeout is not: learning bootstraps through it."""
     return (outcome == SUCCESS) | (outcome == COLLISION)
 
 
-@rule
+@jit_inline
 def reward_for(reward: Reward, action: int, metres_gained: float, outcome: int) -> float:
+    """What one action earns, from the metres that it gained on the goal and how the trial then stands."""
     return (
         reward.action
         + reward.progress * metres_gained

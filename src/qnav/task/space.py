@@ -10,6 +10,7 @@ _ARC_SEGMENTS = 16  # to a quarter circle, which is then within 0.12% of its rad
 
 
 def wall_shapes(arena: Arena) -> list[shapely.Polygon]:
+    """In the order of the arena's file."""
     return [shapely.box(*wall.bounds) for wall in arena.walls]
 
 
@@ -20,10 +21,12 @@ def start_shape(arena: Arena) -> shapely.Geometry:
 
 
 def goal_shape(arena: Arena) -> shapely.Polygon:
+    """The goal's circle as a polygon."""
     return shapely.Point(arena.goal.center).buffer(arena.goal.radius, quad_segs=4 * _ARC_SEGMENTS)
 
 
 def free_space(arena: Arena, radius: float) -> shapely.Geometry:
+    """Where a disc of this radius touches nothing."""
     walls = shapely.buffer(wall_shapes(arena), radius, quad_segs=_ARC_SEGMENTS)
     return shapely.box(*arena.rim.bounds).buffer(-radius) - shapely.union_all(walls)
 

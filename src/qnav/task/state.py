@@ -8,18 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationInfo, field_validator
 
-from qnav.jit import rule
-from qnav.task.schema import Number, Record
+from qnav.common.jit import jit_inline
+from qnav.common.schema import Number, Record
 
 SHAPE = (3, 8, 3, 3, 3)
 STATES = math.prod(SHAPE)
 MAX_RANGE = 2.0  # metres
 
+Ranges = tuple[float, float, float]  # front, left and right, in metres
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 
 
 class Readings(NamedTuple):
+    """All that a policy sees, in metres and radians. The goal's heading is relative to the robot's."""
+
     goal_distance: float
     goal_heading: float
     front_distance: float
@@ -57,7 +61,7 @@ class Bins(Record):
 RANGE_EDGES = slice(9, 15)  # within `Bins.edges()`
 
 
-@rule
+@jit_inline
 def _bin(value: float, edges: Floats, first: int, count: int) -> int:
     """As `numpy.digitize`: a value on an edge belongs to the bin above."""
     passed = 0
@@ -66,10 +70,18 @@ def _bin(value: float, edges: Floats, first: int, count: int) -> int:
     return passed
 
 
-@rule
+@jit_inline
 def state_of(edges: Floats, distance: float, heading: float, front: float, left: float, right: float) -> int:
+    """The row-major index of the five readings' bins."""
     state = _bin(distance, edges, 0, 2)
     state = state * 8 + _bin(heading, edges, 2, 7)
     state = state * 3 + _bin(front, edges, 9, 2)
     state = state * 3 + _bin(left, edges, 11, 2)
     return state * 3 + _bin(right, edges, 13, 2)
+
+
+@jit_inline
+def discretize(edges: Floats, readings: Readings) -> int:
+    """The state that the readings fall in."""
+    distance, heading, front, left, right = readings
+    return state_of(edges, distance, heading, front, left, right)

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from qnav.errors import QnavError, check_choice
+from qnav.common.choices import Conditions, Start
+from qnav.common.errors import QnavError, check_choice
 from qnav.task import space
-from qnav.task.arena import MAX_STEPS, Arena, Goal, load_arena
-from qnav.task.robot import Conditions, Robot, load_robot
-from qnav.task.scenario import STARTS, Scenarios, Start, mix_scenarios
+from qnav.task.arena import MAX_STEPS, Arena, load_arena
+from qnav.task.robot import Robot, load_robot
 from qnav.task.state import Floats
+from qnav.task.trial import Trial, TrialDistribution, mix_trials
 
 ANYWHERE_CLEARANCE = 0.03  # metres between the body and the walls
 
@@ -61,17 +62,25 @@ class Task:
     def max_steps(self) -> int:
         return self.arena.max_steps or self.usual_max_steps
 
+    @cached_property
+    def wall_tree(self) -> shapely.STRtree:
+        return shapely.STRtree(space.wall_shapes(self.arena))
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "arena": self.arena.model_dump(mode="json", exclude_none=True),
             "robot": self.robot.model_dump(),
         }
 
-    def scenarios(self, starts: Mapping[Start, float], conditions: Mapping[Conditions, float]) -> Scenarios:
-        """Mix kinds of start and sets of conditions by their weights."""
-        return mix_scenarios(
+    def trials(
+        self, starts: Mapping[Start, float], conditions: Mapping[Conditions, float]
+    ) -> TrialDistribution:
+        """Trials to the arena's own goal, with kinds of start and conditions mixed by their weights."""
+        return mix_trials(
             [(self._start_triangles(start), weight) for start, weight in starts.items() if weight],
             [(self.robot.noise_in(name), weight) for name, weight in conditions.items()],
+            self.arena.goal,
+            self.max_steps,
         )
 
     @property
@@ -79,7 +88,7 @@ class Task:
         return len(self._anywhere) > 0
 
     def _start_triangles(self, start: Start) -> Floats:
-        check_choice("start", start, STARTS)
+        check_choice("start", start, get_args(Start))
         if start == "zone":
             left, bottom, right, top = self.arena.start.bounds
             return np.array(
@@ -107,16 +116,17 @@ class Task:
     def _open_areas(self) -> NDArray[Any]:
         return np.asarray(shapely.get_parts(space.free_space(self.arena, self.radius)))
 
-    def trip_problem(self, start: tuple[float, float], goal: Goal) -> str | None:
-        """Why a trial cannot begin at this point with this goal, if it cannot."""
-        here, there = (f"({x:g}, {y:g})" for x, y in (start, goal.center))
+    def trial_problem(self, trial: Trial) -> str | None:
+        """Why a trial with a start or a goal of its own cannot be run here, if it cannot."""
+        start, goal = trial.scenario.start[:2], trial.goal
+        here, there = (f"({x:g}, {y:g})" for x, y in (start, goal))
         areas = self._open_areas[shapely.intersects_xy(self._open_areas, *start)]
         if not len(areas):
             return f"at {here} the robot is in a wall or outside the arena. Choose another pose."
-        if math.dist(start, goal.center) <= goal.radius:
+        if math.dist(start, goal) <= trial.goal_radius:
             return f"the start {here} is inside the goal {there}. Move them apart."
-        outside = (np.abs(goal.center) > np.divide(self.arena.size, 2)).any()
-        if outside or areas[0].distance(shapely.Point(goal.center)) >= goal.radius:
+        outside = (np.abs(goal) > np.divide(self.arena.size, 2)).any()
+        if outside or areas[0].distance(shapely.Point(goal)) >= trial.goal_radius:
             return f"the robot cannot reach the goal {there} from {here}. Choose a place in the open."
         return None
 

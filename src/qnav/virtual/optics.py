@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from qnav.vision.arrays import Floats, Picture, Size
-from qnav.vision.layout import Layout
+from qnav.vision.rig import Layout
 
 _GRID_PX = 4  # rays are solved this far apart, and interpolated between
 _BORDER = 0.04  # of the picture, kept clear of the corner markers
@@ -96,6 +96,8 @@ class Optics:
 
 @dataclass(frozen=True)
 class TrueCamera:
+    """A lens at a place in the room."""
+
     optics: Optics
     rotation: Floats  # from the arena's axes to the camera's
     position: Floats

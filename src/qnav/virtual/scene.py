@@ -12,12 +12,11 @@ import numpy as np
 from qnav.task.arena import Arena, Box
 from qnav.virtual import sprites
 from qnav.virtual.optics import Optics, TrueCamera, tip, turn
-from qnav.virtual.sensor import Sensor
+from qnav.virtual.renderer import Block, Patch, Place, Renderer, Sensor, box_corners, patch_of, square_round
 from qnav.virtual.sprites import Sprite, lay_over
-from qnav.virtual.stage import Block, Patch, Place, Stage, box_corners, patch_of, square_round
 from qnav.vision.arrays import Floats, Picture, sample
-from qnav.vision.layout import CORNER_IDS, ROBOT_ID, Layout
 from qnav.vision.lens_fit import LensFit, calibrate_lens
+from qnav.vision.rig import CORNER_IDS, ROBOT_ID, Layout
 
 _RIM_M = 0.02
 _WALL, _CARDBOARD = (0.13, 0.1, 0.085), (0.1, 0.25, 0.5)
@@ -45,7 +44,7 @@ class Scene:
         self._boxes: list[Block] = []
         self._build()
         size, height = self.layout.robot_marker_size, self.layout.robot_marker_height
-        pixel_m = self._stage.pixel_m(height)
+        pixel_m = self._renderer.pixel_m(height)
         self._robot = [
             (sprites.underside(robot_radius).softened(4 * pixel_m), 0.0),
             (sprites.chassis(robot_radius).softened(pixel_m), 0.6 * height),
@@ -73,12 +72,12 @@ class Scene:
         layers = [*self._robot, self._hand] if covered else self._robot
         bounds = (square_round(place, self._reach) for place in (places[0], places[-1]))
         corners = np.vstack([box_corners(each, lifted, lifted + layers[-1][1]) for each in bounds])
-        if patch := self._stage.patch_round(corners):
-            colours = self._stage.colours[patch]
+        if patch := self._renderer.patch_round(corners):
+            colours = self._renderer.colours[patch]
             for sprite, height in layers:
                 # Only the marker's blur has to be exact.
                 passed = places if sprite is self._robot[-1][0] else [places[len(places) // 2]]
-                colours = lay_over(colours, self._stage.layer(patch, sprite, passed, height + lifted))
+                colours = lay_over(colours, self._renderer.layer(patch, sprite, passed, height + lifted))
             picture[patch] = self._sensor.expose(colours, patch)
         return picture
 
@@ -131,7 +130,7 @@ class Scene:
             view = self._held(
                 board.softened(distance / optics.focal_px), np.column_stack([axes, centre]), patch
             )
-            picture[patch] = self._sensor.expose(lay_over(self._stage.colours[patch], view), patch)
+            picture[patch] = self._sensor.expose(lay_over(self._renderer.colours[patch], view), patch)
         return picture
 
     def _held(self, sprite: Sprite, plane: Floats, patch: Patch) -> Picture:
@@ -151,14 +150,14 @@ class Scene:
         blocks = [Block(bounds, self.arena.wall_height, _WALL) for bounds in footprints] + self._boxes
         size, centres = self.layout.marker_size, self.layout.corner_centres
         stands = [Block(square_round((x, y, 0), size / 2), z, _CARDBOARD) for x, y, z in centres]
-        self._stage = Stage(self.camera, self._floor)
-        self._stage.fix(self._mat, (0.0, 0.0, 0.0), 0.0)
+        self._renderer = Renderer(self.camera, self._floor)
+        self._renderer.fix(self._mat, (0.0, 0.0, 0.0), 0.0)
         for block in blocks + stands:
-            self._stage.stand(block)
+            self._renderer.stand(block)
         for marker_id, (x, y, z) in zip(CORNER_IDS, centres, strict=True):
-            self._stage.fix(sprites.marker_card(marker_id, size), (x, y, 0.0), z)
+            self._renderer.fix(sprites.marker_card(marker_id, size), (x, y, 0.0), z)
         self._backdrops = itertools.cycle(
-            [self._sensor.expose(self._stage.colours) for _ in range(_BACKDROPS)]
+            [self._sensor.expose(self._renderer.colours) for _ in range(_BACKDROPS)]
         )
 
     def _path(self, start: Place, end: Place) -> list[Place]:
@@ -166,5 +165,5 @@ class Scene:
         first = np.array([start[0], start[1], start[2] - math.pi / 2])
         move = np.array([end[0] - start[0], end[1] - start[1], math.remainder(end[2] - start[2], math.tau)])
         travel = math.hypot(move[0], move[1]) + abs(move[2]) * self.layout.robot_marker_size * 0.7
-        count = min(1 + int(travel / self._stage.pixel_m(0.0) / 1.2), _MAX_BLUR_SAMPLES)
+        count = min(1 + int(travel / self._renderer.pixel_m(0.0) / 1.2), _MAX_BLUR_SAMPLES)
         return [tuple(first + move * (index + 0.5) / count) for index in range(count)]

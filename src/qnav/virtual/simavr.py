@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from qnav.errors import QnavError
-from qnav.link.toolchain import INSTALL_LINE, toolchain
+from qnav.common.errors import QnavError
+from qnav.hardware.flashing import INSTALL_LINE, toolchain
 
 HZ = 16_000_000
 _CRASHED = 6  # states from this one up do not run
@@ -101,6 +101,8 @@ def read_hex(path: Path) -> bytes:
 
 
 class Chip:
+    """The bare chip: its clock, memory, pins and UART."""
+
     def __init__(self) -> None:
         self._lib = library = _library()
         self._kept: list[object] = []  # callbacks, which the library holds only by address

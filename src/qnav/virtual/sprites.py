@@ -8,7 +8,7 @@ import numpy as np
 
 from qnav.task.arena import Arena
 from qnav.vision.arrays import Floats, Picture
-from qnav.vision.board import COLUMNS, ROWS, SQUARE_M
+from qnav.vision.chessboard import COLUMNS, ROWS, SQUARE_M
 from qnav.vision.markers import marker_cells
 
 PAPER, INK = 0.85, 0.035
@@ -64,6 +64,7 @@ def marker_card(marker_id: int, size: float) -> Sprite:
 
 
 def chessboard() -> Sprite:
+    """The printed calibration board."""
     return _print(np.indices((ROWS + 1, COLUMNS + 1)).sum(axis=0) % 2 == 1, SQUARE_M, 48)
 
 
@@ -75,10 +76,12 @@ def _disc(radius: float, colour: Colour, opacity: float = 1.0) -> Sprite:
 
 
 def underside(radius: float) -> Sprite:
+    """The shadow under the robot."""
     return _disc(radius, (0.01, 0.01, 0.01), 0.75)
 
 
 def hand(radius: float) -> Sprite:
+    """What covers the robot's marker."""
     return _disc(radius, (0.22, 0.33, 0.6))
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal
 
-from qnav.link.toolchain import DEBIAN_HARDWARE
+from qnav.hardware.flashing import DEBIAN_HARDWARE
 from qnav.virtual.simavr import HZ, Chip, read_hex
 
 Bridge = float | None  # half an L298N: a signed duty from -1 to 1, where 0 lets go, or None when it brakes
@@ -24,6 +24,8 @@ _BURST_S, _NO_ECHO_S, _SOUND_M_PER_S = 0.00045, 0.038, 343.0
 
 
 class Uno:
+    """The chip with its motor driver, servo and sonar. `inbox` and `outbox` are its serial wires."""
+
     def __init__(self, image: bytes) -> None:
         self.chip = chip = Chip()
         self.inbox: deque[int] = deque()  # on the wire to the chip

@@ -15,14 +15,17 @@ _SIZE_SLACK_PX = 2  # some programs save a picture a pixel larger
 
 
 def size_of(picture: Picture) -> Size:
+    """Width and height."""
     return picture.shape[1], picture.shape[0]
 
 
 def same_size(one: Size, other: Size) -> bool:
+    """To within a pixel or two."""
     return max(abs(one[0] - other[0]), abs(one[1] - other[1])) <= _SIZE_SLACK_PX
 
 
 def grey(picture: Picture) -> Picture:
+    """The picture itself, if it is grey already."""
     return picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, Self
 import cv2
 import numpy as np
 
-from qnav.errors import BodyError
+from qnav.common.errors import BackendError
 from qnav.vision.arrays import Picture, Size, same_size, size_of
 
 USUAL_SIZE = (1920, 1080)
@@ -21,16 +21,20 @@ _POLL_S = 0.002
 _SILENT = 0  # a log level
 
 
-class CameraError(BodyError):
+class CameraError(BackendError):
     """The camera is missing, unplugged or in the wrong mode."""
 
 
 class Frame(NamedTuple):
+    """A picture from a live camera."""
+
     picture: Picture
     time: float  # of its arrival, in seconds
 
 
 class Camera(Protocol):
+    """A live camera, real or virtual."""
+
     def newest(self) -> Frame | None:
         """Never waits. It is the same frame again until another arrives, so judge it by its time."""
 
@@ -143,3 +147,8 @@ def fresh_frames(camera: Camera, stop: threading.Event) -> Iterator[Frame]:
             )
         else:
             time.sleep(_POLL_S)
+
+
+def camera_number(source: str) -> int | None:
+    """The live camera that a source names, if any. A folder that is called 0 can be given as ./0."""
+    return int(source) if source.isdecimal() and len(source) <= 2 else None  # hundreds would choose a driver

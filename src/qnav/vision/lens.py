@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from qnav.task.schema import NonNegative, Number
+from qnav.common.schema import JsonRecord, NonNegative, Number
 from qnav.vision.arrays import Floats, Picture, same_size, size_of
-from qnav.vision.stored import Stored
 
 MAX_SIDE_PX = 16_384
 
@@ -40,7 +39,9 @@ _MODELS = {
 _OTHER_MODELS = re.compile("omni|sphere|inversebrown|thinprismfisheye|radialfisheye|^(mei|ds|e?ucm|fov)$")
 
 
-class Lens(Stored):
+class Lens(JsonRecord):
+    """A camera matrix, with OpenCV's ordinary distortion or its fisheye distortion."""
+
     model_config = ConfigDict(extra="ignore")  # other programs' files carry more
     made_by = "qnav calibrate camera"
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.common.errors import QnavError
 from qnav.vision.arrays import Floats, Picture, Size, same_size
-from qnav.vision.board import (
+from qnav.vision.chessboard import (
     COLUMNS,
     ROWS,
     BoardView,
@@ -22,7 +22,7 @@ from qnav.vision.board import (
     region_shares,
 )
 from qnav.vision.lens import Lens
-from qnav.vision.recording import Shot
+from qnav.vision.recording import RecordedFrame
 
 MIN_VIEWS = 6
 MAX_VIEWS = 30  # more add time, not accuracy
@@ -51,6 +51,8 @@ class PoorViewsError(QnavError):
 
 
 class LensFit(NamedTuple):
+    """A lens, and the views that it was fitted to."""
+
     lens: Lens
     views: list[BoardView]
     dropped: dict[str, str]  # each picture's name, and why it was not used
@@ -74,11 +76,13 @@ class _Solution(NamedTuple):
         return self.matrix, self.distortion
 
 
-def calibrate_lens(pictures: Iterable[Picture | Shot]) -> LensFit:
+def calibrate_lens(pictures: Iterable[Picture | RecordedFrame]) -> LensFit:
     """From pictures of the 9 x 6 board, of which only the corners are kept in memory."""
     views, dropped = [], {}
     for number, item in enumerate(pictures, 1):
-        name, picture, _ = item if isinstance(item, Shot) else Shot(f"picture {number}", item)
+        name, picture, _ = (
+            item if isinstance(item, RecordedFrame) else RecordedFrame(f"picture {number}", item)
+        )
         if picture is None:
             dropped[name] = "cannot be read"
         elif view := find_board(name, picture):
@@ -89,6 +93,7 @@ def calibrate_lens(pictures: Iterable[Picture | Shot]) -> LensFit:
 
 
 def fit_lens(views: Sequence[BoardView], dropped: dict[str, str] | None = None) -> LensFit:
+    """Raises `PoorViewsError` if the views cannot determine the lens."""
     dropped = dict(dropped or {})
     try:
         if not views:

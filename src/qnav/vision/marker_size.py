@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from qnav.vision.arrays import Floats, Picture, grey, sample
-from qnav.vision.edges import CELLS, side_length
 from qnav.vision.markers import Marker, marker_cells
+from qnav.vision.outlines import CELLS, side_length
 from qnav.vision.rig import Viewpoint
 
 _DOUBT_PX = 0.3  # the largest error of a side that was seen on sharp, dim and moving markers

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from qnav.vision.arrays import Floats, Picture, grey, shrunk, unshrunk
-from qnav.vision.edges import CELLS, measure_outlines, side_length
-from qnav.vision.layout import CORNER_IDS, ROBOT_ID
+from qnav.vision.outlines import CELLS, measure_outlines, side_length
+from qnav.vision.rig import CORNER_IDS, ROBOT_ID
 
 SMALL_MARKER_PX = 25  # narrower ones are often missed
 _DICTIONARY = cv2.aruco.DICT_4X4_50
@@ -30,6 +30,8 @@ _BRIGHT = 160  # the grey level to which a dim picture is raised
 
 
 class Marker(NamedTuple):
+    """A marker in a picture."""
+
     id: int
     outline: Floats  # (4, 2) pixels, clockwise from the printed top left
 

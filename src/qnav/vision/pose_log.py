@@ -6,21 +6,20 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from qnav.errors import QnavError
+from qnav.common.errors import QnavError
 from qnav.vision.arrays import Picture
 from qnav.vision.camera import Camera, CameraError, fresh_frames
-from qnav.vision.containers import is_cut_short
+from qnav.vision.detection import Detection, Miss, TrackingProblem
 from qnav.vision.markers import foreign
-from qnav.vision.recording import Recording
+from qnav.vision.recording import Recording, is_cut_short
 from qnav.vision.rig import Rig
-from qnav.vision.sighting import Miss, Problem, Sighting
 from qnav.vision.tracker import Tracker
 
 COLUMNS = ("frame", "x", "y", "heading")
 LIVE_COLUMNS = (*COLUMNS, "time", "age")
 _GIVE_UP_AFTER = 20  # frames, if all of them show a fault in the set-up
 _NOTED_MOVE_M = 0.002
-_UNREADABLE = Problem(Miss.UNREADABLE, "The file is damaged, or is not a picture.")
+_UNREADABLE = TrackingProblem(Miss.UNREADABLE, "The file is damaged, or is not a picture.")
 
 Row = tuple[object, ...]
 
@@ -28,8 +27,13 @@ Row = tuple[object, ...]
 class PoseLog:
     """It yields each row as it goes, and keeps only counts. Setting `stop` ends the rows early."""
 
-    def __init__(self, rig: Rig, watch: Callable[[Sighting], None] = lambda _: None) -> None:
-        self.tracker, self.stop = Tracker(rig), threading.Event()
+    def __init__(
+        self,
+        rig: Rig,
+        watch: Callable[[Detection], None] = lambda _: None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.tracker, self.stop = Tracker(rig), stop or threading.Event()
         self.frames = 0
         self.misses: Counter[Miss] = Counter()
         self.first_misses: dict[Miss, tuple[str, str]] = {}  # the frame's name, and the words
@@ -43,11 +47,11 @@ class PoseLog:
 
     def recorded(self, recording: Recording) -> Iterator[Row]:
         last = None
-        for name, picture, moment in recording.shots():
+        for name, picture, moment in recording.frames():
             if self.stop.is_set():
                 break
             if picture is None:
-                yield self._row(name, Sighting(moment, problem=_UNREADABLE))
+                yield self._row(name, Detection(moment, problem=_UNREADABLE))
             else:
                 yield self._row(name, self.tracker.track(last := picture, moment))
         else:
@@ -65,26 +69,26 @@ class PoseLog:
                 started = arrived if started is None else started
                 if arrived - started > seconds:
                     break
-                sighting = self.tracker.track(picture, arrived)
+                detection = self.tracker.track(picture, arrived)
                 timing = round(arrived - started, 4), round(time.monotonic() - arrived, 4)
-                yield *self._row(f"frame {self.frames}", sighting), *timing
+                yield *self._row(f"frame {self.frames}", detection), *timing
         except CameraError as error:
             self.failure = str(error)
         else:
             self._conclude(picture)
 
-    def _row(self, name: str, sighting: Sighting) -> Row:
-        row = self.frames, *(sighting.pose or ("", "", ""))
+    def _row(self, name: str, detection: Detection) -> Row:
+        row = self.frames, *(detection.pose or ("", "", ""))
         self.frames += 1
-        if sighting.problem:
-            self.misses[sighting.problem.kind] += 1
-            self.first_misses.setdefault(sighting.problem.kind, (name, sighting.problem.words))
+        if detection.problem:
+            self.misses[detection.problem.kind] += 1
+            self.first_misses.setdefault(detection.problem.kind, (name, detection.problem.words))
         if self.tracker.moved > _NOTED_MOVE_M and not self._knocked:
             self._knocked = True
             self.notes.append(f"The camera had moved by {name}. The poses are corrected for that.")
         if self.frames == _GIVE_UP_AFTER:
             self._refuse_bad_set_up()
-        self._watch(sighting)
+        self._watch(detection)
         return row
 
     def _refuse_bad_set_up(self) -> None:

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnav.errors import QnavError
+from qnav.common.errors import QnavError
 from qnav.task.robot import LEAST_MARGIN
 from qnav.vision.arrays import Floats, Picture, grey
-from qnav.vision.edges import side_length
-from qnav.vision.layout import CORNER_IDS, CORNER_NAMES, ROBOT_ID, Layout
 from qnav.vision.lens import Lens
 from qnav.vision.marker_size import MarkerSize, certain_error, measure_size
 from qnav.vision.markers import SMALL_MARKER_PX, Marker, find_markers, foreign, mirrored, seen_once
-from qnav.vision.rig import Rig, Viewpoint
+from qnav.vision.outlines import side_length
+from qnav.vision.rig import CORNER_IDS, CORNER_NAMES, ROBOT_ID, Layout, Rig, Viewpoint
 
 MAX_PICTURES = 30  # in which to see every corner marker
 _ENOUGH_SIGHTINGS = 5
@@ -23,6 +22,7 @@ _NOTE_MISFIT, _MAX_MISFIT = 0.001, 0.005  # shares of the distance between oppos
 _NOTE_SIZE_ERROR, _MAX_SIZE_ERROR = 0.03, 0.08
 _MAX_OBLONG = 0.08  # as much as all four markers tipped the same way by about 7 degrees
 _MAX_OBLONG_IF_FISHEYE = 0.025  # a fisheye read as an ordinary lens is then 5 mm out in a small arena
+_View = tuple[Marker, Picture]
 
 
 class SurveyError(QnavError):
@@ -33,25 +33,18 @@ class SurveyError(QnavError):
         self.picture = picture
 
 
-class Survey(NamedTuple):
+class ArenaCalibration(NamedTuple):
+    """A rig, with warnings for the user."""
+
     rig: Rig
     picture: Picture  # one that the rig is true of
-    misfit: float  # metres between a corner marker and its planned place, at the worst
     notes: list[str]
 
 
-class _View(NamedTuple):
-    """One marker in one picture."""
-
-    id: int
-    outline: Floats
-    picture: Picture
-
-
-def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> Survey:
+def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> ArenaCalibration:
     """From the first few pictures that show the corner markers. The rest are not read."""
     picture, seen = _gather(pictures, lens)
-    outlines = np.array([np.median([it.outline for it in seen[number]], axis=0) for number in CORNER_IDS])
+    outlines = np.array([np.median([it.outline for it, _ in seen[number]], axis=0) for number in CORNER_IDS])
     # Only the centres count, so the scale is the tape measure's and not the printer's.
     rays = lens.rays(outlines).reshape(4, 4, 3)
     centres = np.cross(np.cross(rays[:, 0], rays[:, 2]), np.cross(rays[:, 1], rays[:, 3]))
@@ -75,7 +68,7 @@ def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> 
         notes.append(f"A marker is only {side:.0f} pixels wide. Larger ones are tracked more surely.")
     if layout.robot_marker_height < layout.corner_height:
         notes.append("The robot's marker is below the corner markers. Near a wall it may be hidden.")
-    return Survey(rig, picture, rig.misfit, notes)
+    return ArenaCalibration(rig, picture, notes)
 
 
 def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int, list[_View]]]:
@@ -93,7 +86,7 @@ def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int,
             seen = {}
         last = picture
         for number, outline in single.items():
-            seen.setdefault(number, []).append(_View(number, outline, shade))
+            seen.setdefault(number, []).append((Marker(number, outline), shade))
         if all(len(seen.get(number, ())) >= _ENOUGH_SIGHTINGS for number in CORNER_IDS):
             break
     if last is None:
@@ -106,7 +99,8 @@ def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int,
 def _camera_moved(seen: dict[int, list[_View]], now: dict[int, Floats]) -> bool:
     again = now.keys() & seen.keys() & set(CORNER_IDS)
     return any(
-        np.linalg.norm((now[number] - seen[number][0].outline).mean(axis=0)) > _MOVED_PX for number in again
+        np.linalg.norm((now[number] - seen[number][0][0].outline).mean(axis=0)) > _MOVED_PX
+        for number in again
     )
 
 
@@ -141,9 +135,9 @@ def _spacing(layout: Layout) -> str:
 
 def _median_size(rig: Rig, views: list[_View]) -> MarkerSize:
     sizes = []
-    for number, outline, picture in views:
-        height = rig.layout.robot_marker_height if number == ROBOT_ID else rig.layout.corner_height
-        sizes.append(measure_size(picture, Marker(number, outline), rig.locate(outline, height), rig))
+    for marker, picture in views:
+        height = rig.layout.robot_marker_height if marker.id == ROBOT_ID else rig.layout.corner_height
+        sizes.append(measure_size(picture, marker, rig.locate(marker.outline, height), rig))
     return MarkerSize(*np.median(sizes, axis=0).tolist())
 
 

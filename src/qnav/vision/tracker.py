@@ -10,14 +10,13 @@ import numpy as np
 
 from qnav.task.pose import Pose
 from qnav.task.robot import LEAST_MARGIN
-from qnav.vision.anchor import Anchor
 from qnav.vision.arrays import Floats, Picture
-from qnav.vision.edges import side_length
-from qnav.vision.layout import ROBOT_ID
+from qnav.vision.detection import Detection, Miss, TrackingProblem
+from qnav.vision.drift_monitor import DriftMonitor
 from qnav.vision.marker_size import MarkerSize, certain_error, measure_size
 from qnav.vision.markers import Marker, find_sized
-from qnav.vision.rig import Rig
-from qnav.vision.sighting import Miss, Problem, Sighting
+from qnav.vision.outlines import side_length
+from qnav.vision.rig import ROBOT_ID, Rig
 
 SWEEP_EVERY = 30  # pictures between whole searches, which find a second marker outside the window
 _TWIN_DOUBT_S = 2.0
@@ -31,11 +30,11 @@ _AS_COMPLEX = np.array([1, 1j])
 # The corners of a marker of side 1 that heads along +x, as x + iy, clockwise from its front left.
 _SQUARE = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]) / 2
 
-_NOT_SEEN = Problem(
+_NOT_SEEN = TrackingProblem(
     Miss.NOT_SEEN,
     f"The robot's marker ({ROBOT_ID}) is not seen. Check that it is in view, flat and free of glare.",
 )
-_TWICE = Problem(
+_TWICE = TrackingProblem(
     Miss.SEEN_TWICE, f"The robot's marker ({ROBOT_ID}) is seen twice. Take the spare one out of the picture."
 )
 
@@ -50,8 +49,10 @@ class _Trace(NamedTuple):
 
 
 class Tracker:
+    """Gives a pose, or the reason for none, for each picture. It searches first where the robot last was."""
+
     def __init__(self, rig: Rig) -> None:
-        self._anchor = Anchor(rig)
+        self._drift_monitor = DriftMonitor(rig)
         self._trace: _Trace | None = None
         self._since_sweep = 0
         self._print_scale: float | None = None
@@ -65,25 +66,25 @@ class Tracker:
     @property
     def rig(self) -> Rig:
         """As corrected for any knock."""
-        return self._anchor.rig
+        return self._drift_monitor.rig
 
     @property
     def moved(self) -> float:
         """How far out, in metres, the rig as calibrated would now put the corner markers."""
-        return self._anchor.moved
+        return self._drift_monitor.moved
 
-    def track(self, picture: Picture, time: float) -> Sighting:
+    def track(self, picture: Picture, time: float) -> Detection:
         """Find the robot, after checking for a knock. `time` is in seconds on any one clock."""
         found = self._look(picture, time)
-        if isinstance(found, Problem):
+        if isinstance(found, TrackingProblem):
             self._trace = None
-            return Sighting(time, problem=found)
-        return Sighting(time, pose=found)
+            return Detection(time, problem=found)
+        return Detection(time, pose=found)
 
-    def _look(self, picture: Picture, time: float) -> Pose | Problem:
+    def _look(self, picture: Picture, time: float) -> Pose | TrackingProblem:
         if words := self.rig.lens.size_problem(picture):
-            return Problem(Miss.WRONG_RESOLUTION, words)
-        if problem := self._anchor.hold(picture):
+            return TrackingProblem(Miss.WRONG_RESOLUTION, words)
+        if problem := self._drift_monitor.hold(picture):
             return problem
         outlines = self._search(picture, time)
         if not outlines:
@@ -130,7 +131,7 @@ class Tracker:
         velocity = (centre - last.centre) / (time - last.time) if last and time > last.time else 0j
         self._trace = _Trace(time, centre, velocity, side)
 
-    def _pose(self, picture: Picture, outline: Floats) -> Pose | Problem:
+    def _pose(self, picture: Picture, outline: Floats) -> Pose | TrackingProblem:
         layout = self.rig.layout
         located = self.rig.locate(outline, layout.robot_marker_height)
         corners = located @ _AS_COMPLEX
@@ -141,7 +142,7 @@ class Tracker:
             return _NOT_SEEN  # tipped up, or its outline is partly something else's
         size = measure_size(picture, Marker(ROBOT_ID, outline), located, self.rig)
         if self._is_off_plane(picture, size, abs(centre - complex(*self.rig.position[:2]))):
-            return Problem(
+            return TrackingProblem(
                 Miss.OFF_PLANE,
                 f"The robot's marker does not look {layout.robot_marker_size:g} m wide at a height of "
                 f"{layout.robot_marker_height:g} m. Put the robot down, or give `qnav calibrate arena` "
@@ -151,7 +152,7 @@ class Tracker:
 
     def _is_off_plane(self, picture: Picture, size: MarkerSize, metres_from_camera: float) -> bool:
         """Whether the marker's size shows that its pose would be out by more than a robot's margin."""
-        self._print_scale = self._print_scale or self._anchor.print_scale(picture)
+        self._print_scale = self._print_scale or self._drift_monitor.print_scale(picture)
         ratio = size.across / (self._print_scale or 1.0) / self.rig.layout.robot_marker_size
         self._size_ratios.append(ratio)
         # A reflection can spoil one picture's size, so the last few must agree.

@@ -1,1 +1,1 @@
-"""Webots: its world files, its launch, and its robot as a body."""
+"""Webots: its world files, its launch, and its robot as a backend."""

@@ -12,13 +12,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from qnav.errors import BodyError
-from qnav.files import Results
+from qnav.common.errors import BackendError
+from qnav.common.files import OutputFolder
 from qnav.task.task import Task
-from qnav.webots.body import WebotsBody
-from qnav.webots.link import Link, Listener
+from qnav.webots.backend import WebotsBackend
+from qnav.webots.controller_link import ControllerLink, ControllerListener
 from qnav.webots.program import find_webots, is_snap, launch_command
-from qnav.webots.world import write_project
+from qnav.webots.project import write_project
 
 START_SECONDS = 90.0  # Webots' first start can take a minute
 REPLY_SECONDS = 10.0  # an action takes milliseconds; nothing limits a watched run, which can be paused
@@ -28,20 +28,21 @@ _QUIT_SECONDS = 2.0
 _GAVE_UP = re.compile(r"controller (exited|crashed)|failed to start|<generic> controller instead")
 
 
-def launched_body(task: Task, watch: bool = False, stop: threading.Event | None = None) -> WebotsBody:
-    return WebotsBody(task, lambda: _launched(task, watch, stop), stop, RESETS_PER_LAUNCH)
+def launched_backend(task: Task, watch: bool = False, stop: threading.Event | None = None) -> WebotsBackend:
+    """A backend that starts Webots when its block is entered, and ends it afterwards."""
+    return WebotsBackend(task, lambda: _launched(task, watch, stop), stop, RESETS_PER_LAUNCH)
 
 
 @contextlib.contextmanager
-def _launched(task: Task, watch: bool, stop: threading.Event | None) -> Iterator[Link]:
+def _launched(task: Task, watch: bool, stop: threading.Event | None) -> Iterator[ControllerLink]:
     program = find_webots()
     command = launch_command(program, watch)
     with contextlib.ExitStack() as stack:
         home = Path.home() if is_snap(program) else None  # a snap cannot see the system's temporary folder
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(None, "qnav-", home, True)))
-        with Results(folder) as results:
-            world = write_project(task, results)
-        listener = stack.enter_context(contextlib.closing(Listener()))
+        with OutputFolder(folder) as output:
+            world = write_project(task, output)
+        listener = stack.enter_context(contextlib.closing(ControllerListener()))
         # Webots takes the controller's Python from the PATH, which may otherwise have none.
         # On macOS it heeds the PATH only if PWD is set.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
@@ -57,11 +58,11 @@ def _launched(task: Task, watch: bool, stop: threading.Event | None) -> Iterator
         deadline = time.monotonic() + START_SECONDS
         while not (link := listener.accept(0.1, None if watch else REPLY_SECONDS)):
             if stop and stop.is_set():
-                raise BodyError("Stopped before the simulator had started.")
+                raise BackendError("Stopped before the simulator had started.")
             console = (folder / "console.txt").read_text(errors="replace")
             if process.poll() is not None or _GAVE_UP.search(console) or time.monotonic() > deadline:
                 last_words = "".join(f"\n  {line[:200]}" for line in console.strip().splitlines()[-6:])
-                raise BodyError(
+                raise BackendError(
                     f"{program} did not start the controller. Check that it is R2025a and opens by hand."
                     + (f" It said:{last_words}" if last_words else "")
                 )

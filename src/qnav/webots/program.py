@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-from qnav.errors import QnavError
+from qnav.common.errors import QnavError
 
 # Where Webots is usually installed, and the program's place within that.
 _LAYOUTS = {
@@ -38,6 +38,7 @@ def find_webots(platform: str = sys.platform) -> Path:
 
 
 def is_snap(program: Path) -> bool:
+    """A snap is confined, and must be started through its launcher."""
     return program.parts[1:2] == ("snap",)
 
 

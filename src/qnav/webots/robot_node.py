@@ -1,11 +1,13 @@
-"""The Robot node: a disc on two wheels and a caster, with a range head that turns."""
+"""The Webots robot's build, which follows from a profile: a disc on two wheels, with a turning head."""
 
 import math
+from dataclasses import dataclass
 
+from qnav.task.robot import Robot
 from qnav.task.state import MAX_RANGE
-from qnav.webots.chassis import Chassis
 from qnav.webots.vrml import Node, placed, shape
 
+TICK_MS = 32
 CONTROLLER = "qnav_robot"
 
 _BODY, _TYRE, _METAL = (0.0, 0.45, 0.7), (0.1, 0.1, 0.11), (0.8, 0.82, 0.85)
@@ -13,7 +15,53 @@ _BOARD, _HUB = (0.05, 0.25, 0.3), (0.95, 0.75, 0.1)
 _ON_SIDE = (1, 0, 0, math.pi / 2)  # a cylinder's axis is its z
 
 
-def robot_node(chassis: Chassis, place: tuple[float, float], heading: float, custom_data: str) -> Node:
+@dataclass(frozen=True)
+class WebotsChassis:
+    """Lengths are in metres, and heights from the floor."""
+
+    robot: Robot
+
+    @property
+    def wheel_radius(self) -> float:
+        return 0.3 * self.robot.radius
+
+    @property
+    def half_track(self) -> float:
+        return 0.66 * self.robot.radius
+
+    @property
+    def underside(self) -> float:
+        return 0.16 * self.robot.radius
+
+    @property
+    def deck(self) -> float:
+        return 0.46 * self.robot.radius
+
+    @property
+    def head_height(self) -> float:
+        return 0.8 * self.robot.radius
+
+    @property
+    def move_ticks(self) -> int:
+        """15, or more for a move so long that the wheels would slip."""
+        travel = max(self.robot.step, self.robot.turn * self.half_track)
+        return max(15, math.ceil(15 * math.sqrt(travel / 0.08)))
+
+    @property
+    def top_wheel_speed(self) -> float:
+        """In radians a second, with room for the largest noise that a profile may have."""
+        travel = self.robot.step + (self.robot.turn + 0.5) * self.half_track
+        return math.ceil(5 * travel / self.wheel_radius / (self.move_ticks * TICK_MS / 1000))
+
+    def wheel_angles(self, distance: float, rotation: float) -> tuple[float, float]:
+        """Left and right, for an arc whose chord is `distance` and lies along half the rotation."""
+        arc = distance * (rotation / 2) / math.sin(rotation / 2) if distance and rotation else distance
+        aside = rotation * self.half_track
+        return (arc - aside) / self.wheel_radius, (arc + aside) / self.wheel_radius
+
+
+def robot_node(chassis: WebotsChassis, place: tuple[float, float], heading: float, custom_data: str) -> Node:
+    """The whole robot, which lies within its disc."""
     radius, middle = chassis.robot.radius, (0, 0, (chassis.underside + chassis.deck) / 2)
     disc = Node("Cylinder", radius=radius, height=chassis.deck - chassis.underside, subdivision=48)
     board = Node("Box", size=(0.6 * radius, 0.7 * radius, 0.08 * radius))
@@ -50,7 +98,7 @@ def _motor(name: str, **fields: object) -> Node:
     return Node("RotationalMotor", name=name, sound="", **fields)  # the default sound is a download
 
 
-def _wheel(chassis: Chassis, side: str, sign: int) -> Node:
+def _wheel(chassis: WebotsChassis, side: str, sign: int) -> Node:
     radius, centre = chassis.wheel_radius, (0, sign * chassis.half_track, chassis.wheel_radius)
     wheel = Node(
         "Solid",
@@ -73,7 +121,7 @@ def _wheel(chassis: Chassis, side: str, sign: int) -> Node:
     )
 
 
-def _caster(chassis: Chassis) -> Node:
+def _caster(chassis: WebotsChassis) -> Node:
     ball = Node("Sphere", radius=chassis.underside, subdivision=2)
     return Node(
         "Solid",
@@ -86,7 +134,7 @@ def _caster(chassis: Chassis) -> Node:
     )
 
 
-def _head(chassis: Chassis) -> Node:
+def _head(chassis: WebotsChassis) -> Node:
     """It has no physics, so it lands exactly and never pushes the body round."""
     robot, height = chassis.robot, chassis.head_height - chassis.deck
     centre = (robot.head.offset, 0, chassis.head_height)

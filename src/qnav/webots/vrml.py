@@ -40,13 +40,16 @@ def _lines(value: object) -> list[str]:
 
 
 def world_text(nodes: list[Node]) -> str:
+    """A file of these top-level nodes."""
     return "\n".join(["#VRML_SIM R2025a utf8", "", *(line for node in nodes for line in node.lines()), ""])
 
 
 def shape(geometry: Node, colour: tuple[float, float, float], **fields: object) -> Node:
+    """A matt shape of one colour."""
     appearance = Node("PBRAppearance", baseColor=colour, roughness=0.8, metalness=0)
     return Node("Shape", appearance=appearance, geometry=geometry, **fields)
 
 
 def placed(translation: tuple[float, float, float], child: Node, **fields: object) -> Node:
+    """A child that is moved, and perhaps turned by `rotation`."""
     return Node("Pose", translation=translation, **fields, children=[child])

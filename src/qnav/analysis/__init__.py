@@ -1,0 +1,1 @@
+"""Statistics over trials and over training seeds."""

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, events, safe files, checked records and the compiler."""

@@ -1,1 +1,0 @@
-"""Seeded greedy trials on any body, and the files that report them."""

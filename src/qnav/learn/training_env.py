@@ -1,0 +1,123 @@
+"""A task as training uses it, and how a greedy table does there."""
+
+import math
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qnav.common.choices import Conditions
+from qnav.planning.cost_to_go import CostToGo, build_cost_to_go
+from qnav.planning.shortest_paths import ShortestPaths
+from qnav.sim.simulator import CompiledPolicy, SimModel, build_model, play_trials
+from qnav.task.arena import MAX_STEPS
+from qnav.task.metrics import Rows
+from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
+from qnav.task.space import widest_passage
+from qnav.task.state import RANGE_EDGES, Floats
+from qnav.task.task import Task
+from qnav.task.trial import TrialDistribution, episode_keys
+
+_SIGHT_RATIO = 1.1  # between one ready-built simulator and the next
+
+
+class Score(NamedTuple):
+    """Totals over some greedy trials."""
+
+    trials: int
+    successes: int
+    collisions: int
+    timeouts: int
+    steps: int  # in all the trials
+    steps_to_goal: int  # in the successful ones
+    metres_to_goal: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Score":
+        counts = np.bincount(rows["outcome"], minlength=3).tolist()
+        arrived = rows[rows["outcome"] == SUCCESS]
+        totals = int(rows["steps"].sum()), int(arrived["steps"].sum()), float(arrived["driven"].sum())
+        return cls(len(rows), counts[SUCCESS], counts[COLLISION], counts[TIMEOUT], *totals)
+
+    @property
+    def success_rate(self) -> float:
+        return self.successes / self.trials
+
+    @property
+    def mean_steps(self) -> float | None:
+        return self.steps_to_goal / self.successes if self.successes else None
+
+
+class TrainingEnv:
+    """A task with the margin added to the robot's radius. It refuses a goal that no learner can reach."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task = replace(task, with_margin=True) if task.robot.margin else task
+        self.paths = ShortestPaths(task)
+        shortest = self.paths.length(*task.arena.start.center)
+        if math.isnan(shortest):  # the task's own check works on polygons, which are a hair more lenient
+            raise task.refusal("the robot cannot reach the goal: a gap is no wider than its body. Widen it.")
+        self.fewest_steps = math.ceil(shortest / task.robot.step)
+        if self.fewest_steps > task.max_steps:
+            raise task.refusal(f"the robot cannot reach the goal in time. {self.lack_of_time}")
+        self.nominal_trials = task.trials({"zone": 1}, {"nominal": 1})
+        self._models: dict[int, SimModel] = {}
+        self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
+
+    @property
+    def lack_of_time(self) -> str:
+        """The words for a step limit that is too low for the shortest way, with the next step."""
+        advice = (
+            f"Set max_steps = {3 * self.fewest_steps} in the arena."
+            if 3 * self.fewest_steps <= MAX_STEPS
+            else f"Use a longer step or a shorter way, since max_steps can be at most {MAX_STEPS:,}."
+        )
+        return (
+            f"The shortest way takes {self.fewest_steps} drives, and a trial ends after "
+            f"{self.task.max_steps} actions. {advice}"
+        )
+
+    @cached_property
+    def cost_to_go(self) -> CostToGo:
+        return build_cost_to_go(self.task, self.paths)
+
+    def model_for(self, edges: Floats) -> SimModel:
+        """A simulator that sees far enough for these edges, or for each row of them. Threads share it."""
+        level = math.ceil(math.log(max(edges[..., RANGE_EDGES].max(), 0.01), _SIGHT_RATIO))
+        with self._lock:
+            if level not in self._models:
+                self._models[level] = build_model(self.task, _SIGHT_RATIO**level)
+            return self._models[level]
+
+    def trials(self, anywhere: float, conditions: Mapping[Conditions, float]) -> TrialDistribution:
+        """Trials of which the share `anywhere` do not begin in the start box."""
+        with self._lock:
+            anywhere = anywhere if anywhere and self.task.has_room_anywhere else 0.0
+            return self.task.trials({"zone": 1 - anywhere, "anywhere": anywhere}, conditions)
+
+    def score(self, policy: CompiledPolicy, distribution: TrialDistribution, root: int, trials: int) -> Score:
+        """Play the first trials of the stream `root`."""
+        keys = episode_keys([root], 0, trials)
+        return Score.of(play_trials(self.model_for(policy.edges), policy, distribution, keys))
+
+    def difficulties(self) -> list[str]:
+        """What makes this task hard for any learner, each with its next step."""
+        task, reasons = self.task, []
+        width = 2 * task.radius
+        roomy = width + 2 * task.robot.step
+        if (passage := widest_passage(task.arena, roomy)) < roomy - 0.005:
+            reasons.append(
+                f"The widest way through is {passage:.2f} m, for a robot {width:g} m "
+                f"wide{task.margin_words}, and steps of {task.robot.step:g} m. Widen the gaps to {roomy:.2f} "
+                "m, or shorten the step."
+            )
+        if 1.8 * self.fewest_steps > task.max_steps:  # turns take time too
+            reasons.append(self.lack_of_time)
+        if task.arena.goal.radius < task.robot.step:
+            reasons.append(
+                "The goal's radius is less than a step, so the robot can stride over it. Enlarge the goal."
+            )
+        return reasons

@@ -1,0 +1,1 @@
+"""Route finding: exact shortest paths, the cost to go, and a grid planner that keeps clear of obstacles."""

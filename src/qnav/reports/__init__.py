@@ -1,0 +1,1 @@
+"""Every plot, page, window and sentence of results."""

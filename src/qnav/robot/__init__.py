@@ -1,1 +1,0 @@
-"""The physical robot: checking it, calibrating its motors, and running trials on it safely."""

@@ -1,0 +1,168 @@
+"""`qnav calibrate print`, `camera` and `arena`."""
+
+import re
+import shlex
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from qnav.common.errors import QnavError, checked_seed
+from qnav.common.events import Listener, Notice, Progress, ignore
+from qnav.common.files import OutputFolder, new_folder, output_file, printable
+from qnav.common.shipped import DEFAULT_ARENA
+from qnav.common.signals import stoppable
+from qnav.reports.calibration_text import lens_notices, rig_notices
+from qnav.reports.overlay import draw_arena, draw_coverage, draw_markers
+from qnav.reports.window import open_preview, preview_size
+from qnav.runs.output import RunResult, writing
+from qnav.runs.settings import DEFAULT_LENS, DEFAULT_RIG, LensSettings, PrintSettings, RigSettings
+from qnav.task.arena import Arena, load_arena
+from qnav.vision.arrays import Picture, Size
+from qnav.vision.camera import LiveCamera, camera_number, fresh_frames
+from qnav.vision.lens import Lens
+from qnav.vision.lens_fit import MAX_PICTURES, LensFit, calibrate_lens, fit_lens
+from qnav.vision.recording import OVERLAY_SUFFIX, RecordedFrame, Recording, write_picture
+from qnav.vision.rig import Layout
+from qnav.vision.survey import SurveyError, calibrate_arena
+from qnav.vision.view_collector import ViewCollector
+
+_WARM_UP_S = 1.0  # for a live camera's exposure to settle
+_VIRTUAL_RADIUS = 0.07  # of the robot in a virtual picture
+
+
+def print_markers(settings: PrintSettings, emit: Listener = ignore) -> RunResult:
+    """The result's path is that of the PDF."""
+    from qnav.reports.printout import too_small, write_printout  # matplotlib is slow to import
+
+    arena, sizes, out = load_arena(settings.arena), settings.given_sizes(), output_file(settings.out)
+    layout = Layout.for_arena(arena, **sizes)
+    options = [f"--{name.replace('_', '-')} {metres:g}" for name, metres in sizes.items()]
+    options.insert(0, f"--arena {shlex.quote(printable(settings.arena))}")
+    with writing(out, emit) as path:
+        pages = write_printout(path, arena, layout, settings.paper, " ".join(options))
+    emit(Notice(f"{pages} {settings.paper.capitalize()} pages for {arena.label}: {out}", "headline"))
+    emit(Notice("Print them at 100% on matt paper, check the ruler, and follow the first page."))
+    if words := too_small(layout):
+        emit(Notice(words))
+    return RunResult(path=out)
+
+
+def measure_lens(settings: LensSettings, emit: Listener = ignore) -> RunResult:
+    """The result's path is that of the camera's file."""
+    out = output_file(settings.out or _usual_file(DEFAULT_LENS, settings))
+    if (source := _checked_source(settings)) is None:
+        from qnav.virtual.scene import Scene
+
+        fit = Scene(load_arena(DEFAULT_ARENA), _VIRTUAL_RADIUS, checked_seed(settings.seed)).calibrated_lens()
+    elif (number := camera_number(source)) is not None:
+        OutputFolder(out.parent).made()  # or the views would be taken in vain
+        fit = _fit_live(number, settings, out, emit)
+    elif settings.size:
+        raise QnavError("--size is for a live camera. Leave it out: a recording has its own.")
+    else:
+        fit = calibrate_lens(_board_frames(Recording(source), emit))
+    with writing(out, emit) as path:
+        fit.lens.write(path)
+    for notice in lens_notices(fit, out):
+        emit(notice)
+    return RunResult(path=out)
+
+
+def measure_rig(settings: RigSettings, emit: Listener = ignore) -> RunResult:
+    """The result's path is that of the rig's file. An overlay is saved beside it, even at a refusal."""
+    source, out = _checked_source(settings), output_file(settings.out or _usual_file(DEFAULT_RIG, settings))
+    lens, arena = (
+        Lens.load(settings.camera or _usual_file(DEFAULT_LENS, settings)),
+        load_arena(settings.arena),
+    )
+    layout = Layout.for_arena(arena, **settings.given_sizes())
+    try:
+        with closing(_arena_pictures(source, lens, arena, layout)) as pictures:
+            found = calibrate_arena(pictures, lens, layout)
+    except SurveyError as error:
+        with writing(refused := out.with_name(f"{out.stem}-refused{OVERLAY_SUFFIX}"), emit) as path:
+            write_picture(path, draw_markers(error.picture))
+        raise QnavError(f"{error}\nWhat the camera saw: {refused}") from None
+    with writing(out, emit) as path:
+        found.rig.write(path)
+        drawn = draw_markers(found.picture, over=draw_arena(found.picture, found.rig, arena))
+        write_picture(path.with_suffix(OVERLAY_SUFFIX), drawn)
+    for notice in rig_notices(found, out, out.with_suffix(OVERLAY_SUFFIX)):
+        emit(notice)
+    return RunResult(path=out)
+
+
+def _usual_file(name: Path, settings: LensSettings | RigSettings) -> Path:
+    return Path(f"virtual-{name}") if settings.virtual else name
+
+
+def _checked_source(settings: LensSettings | RigSettings) -> str | None:
+    if settings.virtual != (settings.source is None):
+        raise QnavError("Give either a camera's number, a video or pictures, or else --virtual.")
+    return settings.source
+
+
+def _board_frames(recording: Recording, emit: Listener) -> Iterator[RecordedFrame]:
+    for done, frame in enumerate(recording.frames(most=MAX_PICTURES)):
+        emit(Progress("Finding the board", recording.share(done * recording.stride(MAX_PICTURES))))
+        yield frame
+
+
+def _arena_pictures(
+    source: str | None, lens: Lens, arena: Arena, layout: Layout
+) -> Generator[Picture, None, None]:
+    if source is None:
+        from qnav.virtual.scene import Scene
+
+        if lens.virtual_seed is None:
+            raise QnavError("That lens is a real camera's. Run `qnav calibrate camera --virtual` first.")
+        yield from Scene(arena, _VIRTUAL_RADIUS, lens.virtual_seed, layout).pictures(
+            (*arena.start.center, 0.0)
+        )
+    elif (number := camera_number(source)) is None:
+        yield from (it.picture for it in Recording(source).frames(colour=True) if it.picture is not None)
+    else:
+        with LiveCamera(number, lens.image_size) as camera:
+            frames = fresh_frames(camera, threading.Event())
+            settled = next(frames).time + _WARM_UP_S
+            yield from (frame.picture for frame in frames if frame.time >= settled)
+
+
+def _fit_live(number: int, settings: LensSettings, out: Path, emit: Listener) -> LensFit:
+    """Take views until they are good enough, or until the user stops it."""
+    collector, told = ViewCollector(), ""
+    with ExitStack() as stack:
+        camera = stack.enter_context(LiveCamera(number, _resolution(settings.size)))
+        window = open_preview(stack, "qnav calibrate camera", emit) if settings.view else None
+        stop = stack.enter_context(stoppable(emit))
+        stack.callback(_save_views, collector, out, emit)
+        for frame in fresh_frames(camera, stop):
+            collector.offer(frame)
+            if collector.finished:
+                break
+            if (words := f"Views taken: {len(collector.views)}. {collector.advice}") != told:
+                emit(Notice(told := words))
+            if window:
+                picture = draw_coverage(preview_size(frame.picture), collector)
+                window.show(picture, f"{words}\nOrange is still bare. Q stops.")
+                if window.dismissed():
+                    break
+    return collector.fit or fit_lens(collector.views)
+
+
+def _resolution(text: str | None) -> Size | None:
+    if text is None:
+        return None
+    if match := re.fullmatch(r"(\d{2,5})\s*x\s*(\d{2,5})", text.strip().lower()):
+        return int(match[1]), int(match[2])
+    raise QnavError(f"--size takes a width and a height in pixels, as in 1280x720, not '{text}'.")
+
+
+def _save_views(collector: ViewCollector, out: Path, emit: Listener) -> None:
+    """However it ends, the views can be used again as a folder."""
+    if collector.photographs:
+        with OutputFolder(new_folder(out.parent, f"{out.stem}-views")) as output:
+            for name, jpeg in collector.photographs.items():
+                output.path(name).write_bytes(jpeg)
+        emit(Notice(f"The views are in {output.folder}"))

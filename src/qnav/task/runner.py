@@ -1,0 +1,117 @@
+"""The episode loop for a policy and a backend, whichever they are."""
+
+import functools
+import itertools
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from qnav.common.errors import TrialStoppedError
+from qnav.common.jit import direct
+from qnav.task.backend import Backend, Measurement, Scenario
+from qnav.task.metrics import NO_STATE, TRACE, TRIAL, Rows, note_step, score_trial
+from qnav.task.pose import Pose
+from qnav.task.robot import Robot
+from qnav.task.rules import NO_ACTION, RUNNING
+from qnav.task.state import Readings
+from qnav.task.trial import Observation, Step, Trial, observe
+
+
+class Policy(Protocol):
+    """Anything that chooses actions from the five readings."""
+
+    def reset(self) -> None:
+        """Forget the last trial."""
+
+    def act(self, readings: Readings) -> int:
+        """0 forward, 1 back, 2 left or 3 right."""
+
+
+class Route(NamedTuple):
+    """How a trial ended, and where the robot's centre was after each action."""
+
+    outcome: int
+    points: list[tuple[float, float]]
+
+
+class TrialRecord(NamedTuple):
+    """A finished trial in full."""
+
+    row: Rows  # one row of TRIAL
+    trace: Rows  # TRACE, from the start to the end
+    observations: list[Observation]
+
+    def route(self) -> Route:
+        return Route(int(self.row["outcome"][0]), self.trace[["x", "y"]].tolist())
+
+
+def take_step(trial: Trial, backend: Backend, number: int, action: int) -> Step:
+    """Step 0 resets the backend. Each later one carries out the action."""
+    return _observe()(trial, number, backend.step(action) if number else backend.reset(trial.scenario))
+
+
+def episode(
+    trial: Trial, backend: Backend, choose: Callable[[Step], int], stop: threading.Event | None = None
+) -> Iterator[tuple[Step, int]]:
+    """Yield each step with the action chosen there. `choose` also sees the last step, to learn from it.
+
+    Raises `TrialStoppedError` if `stop` is set before the trial has ended.
+    """
+    action = NO_ACTION
+    for number in itertools.count():
+        step = take_step(trial, backend, number, action)
+        yield step, (action := choose(step))
+        if step.outcome != RUNNING:
+            return
+        if stop and stop.is_set():
+            raise TrialStoppedError
+
+
+def run_trial(
+    trial: Trial,
+    backend: Backend,
+    policy: Policy,
+    robot: Robot,
+    stop: threading.Event | None = None,
+    on_step: Callable[[Step, int], None] = lambda step, action: None,
+) -> TrialRecord:
+    """Drive one trial with a policy, and score it. Its row lacks only the shortest path."""
+
+    def choose(step: Step) -> int:
+        return policy.act(step.seen.readings) if step.outcome == RUNNING else NO_ACTION
+
+    policy.reset()
+    trace, row, observations = np.zeros(trial.max_steps + 1, TRACE), np.zeros(1, TRIAL), []
+    for step, action in episode(trial, backend, choose, stop):
+        note_step(trace, step, NO_STATE, NO_ACTION, action)
+        observations.append(step.seen)
+        on_step(step, action)
+    score_trial(row, 0, trace, step.number, step.outcome, robot.step, robot.turn)
+    return TrialRecord(row, trace[: step.number + 1], observations)
+
+
+def latency_ms(policy: Policy, trials: Iterable[TrialRecord]) -> float:
+    """From five readings to an action, on readings that the trials met.
+
+    It is the median over bursts so short that the computer's other work seldom falls within one.
+    """
+    met = list(islice((seen.readings for trial in trials for seen in trial.observations), 1_000))
+    bursts = []
+    for burst in 5 * [met[first : first + 20] for first in range(0, len(met), 20)]:
+        started = time.perf_counter()
+        for readings in burst:
+            policy.act(readings)
+        bursts.append((time.perf_counter() - started) / len(burst))
+    return 1_000 * statistics.median(bursts)
+
+
+@functools.cache
+def _observe() -> Callable[[Trial, int, Measurement], Step]:
+    pose = Pose(0.0, 0.0, 0.0)
+    trial = Trial(Scenario(0, pose, *[0.0] * 7), (0.0, 0.0), 0.0, 0)
+    return direct(observe, trial, 0, Measurement(pose, (0.0, 0.0, 0.0), 0.0, False, False))

@@ -1,0 +1,152 @@
+"""Ray-casts what stands still, draws more on top of it, and exposes the result as a webcam would."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from qnav.virtual.optics import Optics, TrueCamera
+from qnav.virtual.sprites import Colour, Sprite, lay_over
+from qnav.vision.arrays import Floats, Picture, sample
+
+Patch = tuple[slice, slice]
+Place = tuple[float, float, float]  # x, y and an angle
+
+_PIECE_M = 0.15  # long blocks are cast in pieces, each of which fills little of the picture
+_MARGIN_PX = 6
+_FACE_SHADES = np.array([1.0, 0.5, 0.68], np.float32)  # the top, and the sides that face along x and y
+WHOLE: Patch = np.s_[:, :]
+_NOISE_SLACK_PX = 64
+
+
+class Block(NamedTuple):
+    """A box that stands on the floor."""
+
+    bounds: tuple[float, float, float, float]  # left, bottom, right, top
+    height: float
+    colour: Colour
+
+
+class Renderer:
+    """Holds the colour and the height of what each pixel sees."""
+
+    def __init__(self, camera: TrueCamera, floor: Sprite) -> None:
+        self.camera = camera
+        self._slopes = camera.slope_map()
+        places = cv2.transform(self._slopes, (floor.to_texels() @ self._slopes_to_plane(0.0))[:2])
+        self.colours = sample(floor.texels, places, cv2.BORDER_REFLECT)
+        # Of what each pixel sees. From a camera above, the higher thing hides the lower.
+        self._heights = np.zeros(self.colours.shape[:2], np.float32)
+
+    def stand(self, block: Block) -> None:
+        for piece in _pieces(block):
+            self._cast(piece)
+
+    def pixel_m(self, height: float) -> float:
+        return float(self.camera.position[2] - height) / self.camera.optics.focal_px
+
+    def patch_round(self, points: Floats) -> Patch | None:
+        """The part of the picture that holds these points, if any does."""
+        return patch_of(self.camera.pixels(points), self.camera.optics.size)
+
+    def fix(self, sprite: Sprite, place: Place, height: float) -> None:
+        """Make a level sprite part of the stage."""
+        bounds = square_round(place, sprite.reach)
+        grid = np.mgrid[bounds[0] : bounds[2] : 5j, bounds[1] : bounds[3] : 5j, height:height:1j]
+        if patch := self.patch_round(grid.reshape(3, -1).T):  # a lens bows a long side out past its corners
+            layer = self.layer(patch, sprite.softened(self.pixel_m(height)), [place], height)
+            self.colours[patch] = lay_over(self.colours[patch], layer)
+            self._heights[patch][layer[..., 3] > 0.5] = height
+
+    def layer(self, patch: Patch, sprite: Sprite, places: Sequence[Place], height: float) -> Picture:
+        """What shows of a level sprite, averaged over the places that it passes through."""
+        slopes, to_plane = self._slopes[patch], self._slopes_to_plane(height)
+        views = (
+            sample(sprite.texels, cv2.transform(slopes, (sprite.to_texels(*at) @ to_plane)[:2]))
+            for at in places
+        )
+        layer = next(views)
+        for view in views:
+            layer += view
+        layer *= 1 / len(places)
+        layer[self._heights[patch] > height + 1e-4] = 0
+        return layer
+
+    def _slopes_to_plane(self, height: float) -> Floats:
+        x, y, z = self.camera.position
+        return np.array([[z - height, 0, x], [0, z - height, y], [0, 0, 1]])
+
+    def _cast(self, block: Block) -> None:
+        """A ray is in the block while its fall lies within all three of the block's slabs."""
+        patch = self.patch_round(box_corners(block.bounds, 0.0, block.height))
+        if not patch:
+            return
+        slopes, above = self._slopes[patch], float(self.camera.position[2])
+        enters = [np.full(slopes.shape[:2], above - block.height, np.float32)]
+        leaves = np.full_like(enters[0], above)
+        for axis in 0, 1:
+            slope = np.where(slopes[..., axis] == 0, np.float32(1e-9), slopes[..., axis])
+            one, other = (float(edge - self.camera.position[axis]) / slope for edge in block.bounds[axis::2])
+            enters.append(np.minimum(one, other))
+            leaves = np.minimum(leaves, np.maximum(one, other))
+        fall = np.max(enters, axis=0)
+        hit = (fall <= leaves) & (above - fall > self._heights[patch])
+        self._heights[patch][hit] = above - fall[hit]
+        shades = _FACE_SHADES[np.argmax([enter[hit] for enter in enters], axis=0)]
+        self.colours[patch][hit, :3] = shades[:, None] * block.colour
+
+
+def patch_of(pixels: Floats, size: tuple[int, int]) -> Patch | None:
+    """The part of the picture round these pixels, or None if they are outside it."""
+    left, top = np.clip(pixels.min(axis=0) - _MARGIN_PX, 0, size).astype(int)
+    right, bottom = np.clip(pixels.max(axis=0) + _MARGIN_PX, 0, size).astype(int)
+    return np.s_[top:bottom, left:right] if left < right and top < bottom else None
+
+
+def square_round(place: Place, reach: float) -> tuple[float, float, float, float]:
+    """Left, bottom, right and top."""
+    x, y, _ = place
+    return x - reach, y - reach, x + reach, y + reach
+
+
+def box_corners(bounds: tuple[float, float, float, float], low: float, high: float) -> Floats:
+    """All eight, between two heights."""
+    return np.array(list(itertools.product(bounds[::2], bounds[1::2], (low, high))))
+
+
+def _pieces(block: Block) -> Iterator[Block]:
+    spans = [
+        list(itertools.pairwise(np.linspace(low, high, math.ceil((high - low) / _PIECE_M) + 1)))
+        for low, high in (block.bounds[::2], block.bounds[1::2])
+    ]
+    for (left, right), (bottom, top) in itertools.product(*spans):
+        yield block._replace(bounds=(left, bottom, right, top))
+
+
+class Sensor:
+    """Turns colours into a webcam's picture, with uneven light, blur, gamma and noise."""
+
+    def __init__(self, optics: Optics, random: np.random.Generator) -> None:
+        self._optics, self._random = optics, random
+        width, height = optics.size
+        lamps = cv2.resize(
+            random.uniform(0.7, 1.1, (3, 4)).astype(np.float32), optics.size, interpolation=cv2.INTER_CUBIC
+        )
+        vignette = 1 + 0.5 * cv2.transform(optics.ray_map**2, np.ones((1, 2)))
+        self._gain = 255 * np.sqrt(optics.light * lamps / vignette)
+        # Drawn once, and slid about: fresh noise for each frame would take longer than the frame.
+        shape = height + _NOISE_SLACK_PX, width + _NOISE_SLACK_PX
+        self._noise = random.standard_normal(shape, np.float32) * np.float32(optics.noise)
+
+    def expose(self, colours: Picture, patch: Patch = WHOLE) -> Picture:
+        """The picture of `colours`, which fill `patch`. Blur comes before gamma, as in a real camera."""
+        blurred = cv2.GaussianBlur(cv2.cvtColor(colours, cv2.COLOR_BGRA2BGR), (5, 5), self._optics.blur_px)
+        down, across = self._random.integers(_NOISE_SLACK_PX, size=2)
+        noise = self._noise[down:, across:][: len(blurred), : blurred.shape[1]]
+        shades = cv2.multiply(
+            cv2.sqrt(cv2.max(blurred, (0.0, 0.0, 0.0, 0.0))), cv2.merge([self._gain[patch]] * 3)
+        )
+        return cv2.add(shades, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
