@@ -16,7 +16,7 @@ from qnav.task.arena import load_arena
 from qnav.task.pose import Pose
 from qnav.task.robot import load_robot
 from qnav.task.rules import ACTIONS
-from qnav.virtual.rig import VirtualRig
+from qnav.virtual.virtual_rig import VirtualRig
 
 ARENAS = "obstacle12", "kit_room"
 MOVES = 50

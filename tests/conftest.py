@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from qnav import QnavError
 from qnav.virtual.simavr import missing_for_emulator
-from qnav.webots.program import find_webots
+from qnav.webots.installation import find_webots
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

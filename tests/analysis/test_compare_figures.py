@@ -7,7 +7,7 @@ import pytest
 from scenes import arena_with
 
 from qnav.analysis.comparison import ArenaStatistics, Figures, RowStatistics, Run, difference_of, mean_of
-from qnav.analysis.rows import chosen_rows
+from qnav.analysis.learners import chosen_rows
 from qnav.analysis.trials import clearance_of
 from qnav.reports.comparison import tables_for
 from qnav.runs.compare.job import Job

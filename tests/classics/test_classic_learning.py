@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from qnav import QnavError
 from qnav.classics import load
-from qnav.classics.exact import policy_values, value_iteration
+from qnav.classics.dynamic_programming import policy_values, value_iteration
 from qnav.classics.learning import LOG_COLUMNS, ClassicLearner, ModelEpisodes
-from qnav.classics.model import Model
+from qnav.classics.mdp import Model
 from qnav.classics.settings import ClassicSettings
-from qnav.learn.updates import NO_MOVE, epsilon_greedy, update_and_choose
+from qnav.learn.update_rules import NO_MOVE, epsilon_greedy, update_and_choose
 
 
 def run(problem, seed=0):

@@ -25,7 +25,7 @@ from qnav.runs.trials import StepTaken
 from qnav.task.arena import load_arena
 from qnav.task.robot import Robot, load_robot
 from qnav.task.task import Task
-from qnav.virtual.rig import VirtualRig
+from qnav.virtual.virtual_rig import VirtualRig
 from qnav.vision.rig import Layout, Rig
 
 pytestmark = pytest.mark.usefixtures("emulator")

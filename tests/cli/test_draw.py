@@ -7,8 +7,8 @@ from scenes import arena_with
 from qnav.common.shipped import locate
 from qnav.planning.shortest_paths import ShortestPaths
 from qnav.reports.arena import floor_plan
+from qnav.task.free_space import wall_shapes
 from qnav.task.robot import Robot
-from qnav.task.space import wall_shapes
 from qnav.task.task import Task
 
 

@@ -14,8 +14,8 @@ import pytest
 from wire import Drives, wait_for
 
 from qnav import QnavError
-from qnav.hardware import checkup
 from qnav.hardware import flashing as toolchain
+from qnav.hardware import self_test
 from qnav.hardware.link.ports import serial_link
 from qnav.hardware.robot_driver import RobotDriver
 from qnav.task.robot import Robot, Wiring, load_robot
@@ -107,9 +107,9 @@ def test_the_check_finds_and_corrects_every_wiring(faults):
     wiring = Wiring(**{key: bool(faults >> bit & 1) for bit, key in enumerate(Wiring.model_fields)})
     with FirmwareEmulator() as bench, serial_link(bench.port, clock=bench) as link:
         watcher = Watcher(bench, wiring)
-        found = checkup.find_wheels(link, watcher)
-        assert found.model_copy(update={"head_reversed": checkup.head_is_reversed(link, watcher)}) == wiring
-        checkup.check_stop(link, Robot(wiring=wiring), watcher)
+        found = self_test.find_wheels(link, watcher)
+        assert found.model_copy(update={"head_reversed": self_test.head_is_reversed(link, watcher)}) == wiring
+        self_test.check_stop(link, Robot(wiring=wiring), watcher)
 
         rover = RobotDriver(link, Robot(wiring=wiring))
         rover.drive(100, -200, 100)
@@ -130,7 +130,7 @@ def test_the_check_names_a_sonar_fault(sonar, metres, cause):
         pytest.raises(QnavError, match=cause),
     ):
         bench.uno.sonar, bench.uno.echo_from = sonar, lambda angle: metres
-        checkup.check_sonar(link, Watcher(bench, Wiring()))
+        self_test.check_sonar(link, Watcher(bench, Wiring()))
 
 
 def test_check_on_the_emulate_command_keeps_the_users_profile_and_adds_the_wiring(qnav, tmp_path):

@@ -5,10 +5,10 @@ import pytest
 from scenes import arena_with
 
 from qnav import QLearningAgent, QnavError
-from qnav.learn.edges import fitted_bins
+from qnav.learn.bin_edges import fitted_bins
 from qnav.learn.recipes import make_recipe
 from qnav.learn.table_trainer import TableTrainer
-from qnav.learn.td import TDLearner
+from qnav.learn.td_learner import TDLearner
 from qnav.learn.trainer import Monitor
 from qnav.learn.training_env import TrainingEnv
 from qnav.sim.simulator import BuiltinBackend

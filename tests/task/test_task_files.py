@@ -10,7 +10,7 @@ from scenes import arena_with
 
 from qnav import QnavError
 from qnav.common.shipped import locate
-from qnav.learn.edges import fitted_bins
+from qnav.learn.bin_edges import fitted_bins
 from qnav.learn.training_env import TrainingEnv
 from qnav.task.arena import load_arena
 from qnav.task.generate import random_arena

@@ -20,7 +20,8 @@ from qnav import QnavError
 from qnav.common.errors import BackendError
 from qnav.learn.table import Table
 from qnav.task.task import Task
-from qnav.webots import launch, program
+from qnav.webots import installation as program
+from qnav.webots import launch
 from qnav.webots.backend import WebotsBackend
 from qnav.webots.controller_link import PROTOCOL, ControllerListener
 

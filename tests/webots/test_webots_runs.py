@@ -24,7 +24,7 @@ from qnav.sim.simulator import BuiltinBackend
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
 from qnav.task.task import Task
 from qnav.webots import launch
-from qnav.webots.program import find_webots, launch_command
+from qnav.webots.installation import find_webots, launch_command
 
 ROOT = Path(__file__).parents[2]
 

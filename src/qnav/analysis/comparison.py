@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from qnav.analysis.rows import Row
+from qnav.analysis.learners import Row
 from qnav.common.schema import Record
 from qnav.task.runner import Route
 from qnav.task.state import Floats

@@ -9,10 +9,10 @@ import numpy as np
 import shapely
 from scipy.special import stdtrit
 
+from qnav.task.free_space import wall_shapes
 from qnav.task.metrics import TRIAL, Rows, wilson_interval
 from qnav.task.rules import OUTCOMES, SUCCESS
 from qnav.task.runner import Route
-from qnav.task.space import wall_shapes
 from qnav.task.state import Floats
 from qnav.task.task import Task
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from qnav.classics.model import Model, fewest_links
+from qnav.classics.mdp import Model, fewest_links
 from qnav.classics.settings import MAX_GAMMA, MAX_REWARD
 from qnav.common.schema import Name, Number, Record
 from qnav.task.state import Floats, Ints

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from qnav.classics import textbook
-from qnav.classics.exact import Solution, compare, figure, value_iteration, wrong_choices
+from qnav.classics.dynamic_programming import Solution, compare, figure, value_iteration, wrong_choices
 from qnav.classics.grid import ACTIONS, DIRECTIONS, GOAL, HOLE, Grid, Potential
 from qnav.classics.learning import ModelEpisodes, thorough_settings
-from qnav.classics.model import GridRoute, Model, fewest_links, follow
+from qnav.classics.mdp import GridRoute, Model, fewest_links, follow
 from qnav.classics.problem import Findings, Problem
 from qnav.classics.settings import MAX_REWARD, ClassicSettings
 from qnav.common.errors import QnavError

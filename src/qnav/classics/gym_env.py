@@ -14,7 +14,7 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv, generate_random_map
 
 from qnav.classics.learning import EpisodeBatch, first_action, next_action
-from qnav.classics.model import Model
+from qnav.classics.mdp import Model
 from qnav.classics.settings import MAX_REWARD, MAX_TABLE_SIZE
 from qnav.common.errors import QnavError
 from qnav.common.jit import direct

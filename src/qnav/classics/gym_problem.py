@@ -8,10 +8,10 @@ from gymnasium.envs.toy_text.cliffwalking import POSITION_MAPPING, CliffWalkingE
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv
 
 from qnav.classics import grid
-from qnav.classics.exact import Solution, compare, value_iteration, wrong_choices
+from qnav.classics.dynamic_programming import Solution, compare, value_iteration, wrong_choices
 from qnav.classics.gym_env import DiscreteEnv, make_seeded, map_of
 from qnav.classics.learning import ModelEpisodes, generator, thorough_settings
-from qnav.classics.model import Model, follow
+from qnav.classics.mdp import Model, follow
 from qnav.classics.problem import Findings, Problem
 from qnav.classics.settings import ClassicSettings
 from qnav.common.errors import QnavError

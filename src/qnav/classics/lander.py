@@ -16,7 +16,7 @@ from qnav.common.files import OutputFolder, user_path
 from qnav.common.jit import jit_loop
 from qnav.common.schema import Number, Record, small_file
 from qnav.learn.table import Companion, parse_array
-from qnav.learn.updates import best_action
+from qnav.learn.update_rules import best_action
 from qnav.sim import lander
 from qnav.sim.lander import (
     ACTIONS,

@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qnav.classics.model import Model
+from qnav.classics.mdp import Model
 from qnav.classics.settings import ClassicSettings
 from qnav.common.jit import jit_inline, jit_loop
-from qnav.learn.updates import epsilon_greedy, update_and_choose
+from qnav.learn.update_rules import epsilon_greedy, update_and_choose
 from qnav.task.random_streams import Purpose, root_key, uniform
 from qnav.task.state import Floats, Ints
 from qnav.task.trial import episode_keys

@@ -27,7 +27,7 @@ def doctor() -> None:
 
 
 def _webots() -> object:
-    from qnav.webots.program import find_webots
+    from qnav.webots.installation import find_webots
 
     return find_webots()
 

@@ -86,7 +86,7 @@ def check(
     **options: Any,
 ) -> None:
     """Check a new robot with its wheels off the floor, and note its wiring in its profile."""
-    from qnav.hardware import checkup, profile_file
+    from qnav.hardware import profile_file, self_test
     from qnav.hardware.link.ports import connect
     from qnav.task.robot import load_robot
 
@@ -95,11 +95,11 @@ def check(
     raise_on_ctrl_c()
     with ExitStack() as stack:
         link = connect(stack, say=person.say, **options)
-        checkup.check_link(link, person)
-        wiring = checkup.find_wheels(link, person)
-        wiring = wiring.model_copy(update={"head_reversed": checkup.head_is_reversed(link, person)})
-        checkup.check_sonar(link, person)
-        checkup.check_stop(link, profile.model_copy(update={"wiring": wiring}), person)
+        self_test.check_link(link, person)
+        wiring = self_test.find_wheels(link, person)
+        wiring = wiring.model_copy(update={"head_reversed": self_test.head_is_reversed(link, person)})
+        self_test.check_sonar(link, person)
+        self_test.check_stop(link, profile.model_copy(update={"wiring": wiring}), person)
     changes = {} if wiring == profile.wiring else {"wiring": wiring.model_dump(), "motors": None}
     with writing(target, person) as path:
         profile_file.save_profile(source, changes, path)

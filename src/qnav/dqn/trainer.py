@@ -10,7 +10,7 @@ from qnav.dqn.agent import NETWORK_BATCH_ACTIONS, Network
 from qnav.dqn.settings import DqnRecipe, require_dqn
 from qnav.learn.recipes import MAX_EPISODES
 from qnav.learn.table import versions
-from qnav.learn.td import CHECK_TRIALS, CHECKS
+from qnav.learn.td_learner import CHECK_TRIALS, CHECKS
 from qnav.learn.trainer import VALIDATION_TRIALS, Monitor, Trained, Trainer
 from qnav.learn.training_env import Score
 from qnav.sim.simulator import build_model

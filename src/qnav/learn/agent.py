@@ -11,9 +11,9 @@ import numpy as np
 from qnav.common.errors import QnavError, checked_seed, real_number
 from qnav.common.files import OutputFolder, user_path
 from qnav.common.jit import direct, jit_inline
-from qnav.learn.edges import fitted_bins
+from qnav.learn.bin_edges import fitted_bins
 from qnav.learn.table import TABLE_SHAPE, Table, check_finite
-from qnav.learn.updates import epsilon_greedy, q_learning_update, sarsa_update
+from qnav.learn.update_rules import epsilon_greedy, q_learning_update, sarsa_update
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
 from qnav.task.rules import ACTIONS, NO_ACTION, carried_out

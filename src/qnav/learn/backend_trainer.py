@@ -15,7 +15,7 @@ from qnav.common.schema import Number, Record
 from qnav.learn.recipes import Recipe
 from qnav.learn.table import Table
 from qnav.learn.table_trainer import TableTrainer
-from qnav.learn.td import Decision, TDLearner, learn_from
+from qnav.learn.td_learner import Decision, TDLearner, learn_from
 from qnav.learn.trainer import LogRow, Monitor, Trained
 from qnav.sim.simulator import SimModel
 from qnav.task.backend import Backend, Measurement, OpenBackend, Scenario

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from qnav.common.threads import in_order
-from qnav.learn.edges import mutated
+from qnav.learn.bin_edges import mutated
 from qnav.learn.recipes import Generation, Refinement
 from qnav.learn.refinement import Candidate, refine_once, usual_drives
 from qnav.learn.table import TABLE_SHAPE

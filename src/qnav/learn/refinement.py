@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnav.common.jit import jit_inline, jit_loop
-from qnav.learn.edges import probe_sizes, tidy
+from qnav.learn.bin_edges import probe_sizes, tidy
 from qnav.learn.recipes import Phase, Refinement
 from qnav.learn.training_env import TrainingEnv
 from qnav.planning.cost_to_go import CostToGo, cost_to_go_at

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from qnav.common.threads import checked_jobs
-from qnav.learn.edges import fitted_bins
+from qnav.learn.bin_edges import fitted_bins
 from qnav.learn.population import Population
 from qnav.learn.recipes import MAX_EFFORT, Recipe, TDSettings, make_recipe
 from qnav.learn.table import Table
-from qnav.learn.td import TDLearner
+from qnav.learn.td_learner import TDLearner
 from qnav.learn.trainer import VALIDATION_TRIALS, Monitor, Trained, Trainer
 from qnav.learn.training_env import Score
 from qnav.sim.simulator import greedy_policy

@@ -14,9 +14,9 @@ from qnav.planning.cost_to_go import CostToGo, build_cost_to_go
 from qnav.planning.shortest_paths import ShortestPaths
 from qnav.sim.simulator import CompiledPolicy, SimModel, build_model, play_trials
 from qnav.task.arena import MAX_STEPS
+from qnav.task.free_space import widest_passage
 from qnav.task.metrics import Rows
 from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
-from qnav.task.space import widest_passage
 from qnav.task.state import RANGE_EDGES, Floats
 from qnav.task.task import Task
 from qnav.task.trial import TrialDistribution, episode_keys

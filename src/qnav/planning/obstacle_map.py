@@ -7,10 +7,10 @@ import numpy as np
 import shapely
 
 from qnav.task.arena import Arena
+from qnav.task.free_space import wall_shapes
 from qnav.task.geometry import face_grid, ranges, rays_of
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot
-from qnav.task.space import wall_shapes
 from qnav.task.state import MAX_RANGE, Floats, Ranges
 
 Point = tuple[float, float]

@@ -15,8 +15,8 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 from shapely.plotting import patch_from_polygon
 
-from qnav.task import space
 from qnav.task.arena import Arena, Box
+from qnav.task.free_space import free_space, goal_shape, space_joined_to_goal, start_shape
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot
 from qnav.task.state import Floats
@@ -67,10 +67,10 @@ def floor_plan(arena: Arena, robot: Robot, way: Floats | None) -> Figure:
     """It takes no `Task`, since an arena that is refused needs its picture most."""
     figure, axes = arena_figure(arena, inches=8)
     radius = robot.radius + robot.margin
-    free = space.free_space(arena, radius)
+    free = free_space(arena, radius)
     areas = (
         (shapely.box(*arena.rim.bounds) - free, "too near a wall for the robot's centre", INK, 0.13),
-        (free - space.space_joined_to_goal(arena, radius), "shut off from the goal", RED, 0.3),
+        (free - space_joined_to_goal(arena, radius), "shut off from the goal", RED, 0.3),
     )
     legend: list[Patch | Line2D] = []
     for area, label, colour, alpha in areas:
@@ -83,8 +83,8 @@ def floor_plan(arena: Arena, robot: Robot, way: Floats | None) -> Figure:
         for number, wall in enumerate(arena.walls, 1):
             axes.text(*wall.center, str(number), ha="center", va="center", size=8, bbox=badge, zorder=5)
     # These show even where a wall covers them.
-    axes.plot(*shapely.get_coordinates(space.start_shape(arena)).T, color=ORANGE, zorder=4)
-    axes.plot(*shapely.get_coordinates(space.goal_shape(arena)).T, color=GREEN, zorder=4)
+    axes.plot(*shapely.get_coordinates(start_shape(arena)).T, color=ORANGE, zorder=4)
+    axes.plot(*shapely.get_coordinates(goal_shape(arena)).T, color=GREEN, zorder=4)
     for text in axes.texts:
         text.set_path_effects([withStroke(linewidth=2, foreground="white")])
     towards = arena.goal.center

@@ -23,7 +23,7 @@ from qnav.vision.rig import Rig
 from qnav.vision.survey import calibrate_arena
 
 if TYPE_CHECKING:
-    from qnav.virtual.rig import VirtualRig
+    from qnav.virtual.virtual_rig import VirtualRig
 
 _MOST_CAMERAS = 99  # OpenCV takes the hundreds for a choice of driver
 
@@ -69,7 +69,7 @@ def open_session(
     world, robot = None, obstacles.robot
     with ExitStack() as stack:
         if settings.virtual:
-            from qnav.virtual.rig import VirtualRig
+            from qnav.virtual.virtual_rig import VirtualRig
 
             layout = rig.layout if rig else None
             camera = world = stack.enter_context(

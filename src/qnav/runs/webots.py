@@ -11,7 +11,7 @@ from qnav.runs.output import RunResult, open_output
 from qnav.runs.settings import WorldSettings
 from qnav.task.backend import OpenBackend
 from qnav.task.task import Task
-from qnav.webots.program import find_webots, launch_command
+from qnav.webots.installation import find_webots, launch_command
 
 UNSUITED = Notice("The table was not trained for this arena and robot, so it may drive badly.")
 

@@ -13,8 +13,16 @@ from numpy.typing import NDArray
 
 from qnav.common.choices import Conditions, Start
 from qnav.common.errors import QnavError, check_choice
-from qnav.task import space
 from qnav.task.arena import MAX_STEPS, Arena, load_arena
+from qnav.task.free_space import (
+    free_space,
+    goal_shape,
+    space_joined_to_goal,
+    start_shape,
+    triangles_of,
+    wall_shapes,
+    widest_passage,
+)
 from qnav.task.robot import Robot, load_robot
 from qnav.task.state import Floats
 from qnav.task.trial import Trial, TrialDistribution, mix_trials
@@ -64,7 +72,7 @@ class Task:
 
     @cached_property
     def wall_tree(self) -> shapely.STRtree:
-        return shapely.STRtree(space.wall_shapes(self.arena))
+        return shapely.STRtree(wall_shapes(self.arena))
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -103,18 +111,18 @@ class Task:
 
     @cached_property
     def _joined_to_goal(self) -> shapely.Geometry:
-        return space.space_joined_to_goal(self.arena, self.radius)
+        return space_joined_to_goal(self.arena, self.radius)
 
     @cached_property
     def _anywhere(self) -> Floats:
-        clear = space.free_space(self.arena, self.radius + ANYWHERE_CLEARANCE)
-        parts = shapely.get_parts(clear - space.goal_shape(self.arena))
+        clear = free_space(self.arena, self.radius + ANYWHERE_CLEARANCE)
+        parts = shapely.get_parts(clear - goal_shape(self.arena))
         joined = shapely.intersects(self._joined_to_goal, shapely.point_on_surface(parts))
-        return space.triangles_of(shapely.multipolygons(parts[joined]))
+        return triangles_of(shapely.multipolygons(parts[joined]))
 
     @cached_property
     def _open_areas(self) -> NDArray[Any]:
-        return np.asarray(shapely.get_parts(space.free_space(self.arena, self.radius)))
+        return np.asarray(shapely.get_parts(free_space(self.arena, self.radius)))
 
     def trial_problem(self, trial: Trial) -> str | None:
         """Why a trial with a start or a goal of its own cannot be run here, if it cannot."""
@@ -131,10 +139,10 @@ class Task:
         return None
 
     def _start_problem(self) -> str | None:
-        arena, start = self.arena, space.start_shape(self.arena)
+        arena, start = self.arena, start_shape(self.arena)
         left, bottom, right, top = arena.start.bounds
         gaps = {"the rim": min(arena.size[0] / 2 - max(-left, right), arena.size[1] / 2 - max(-bottom, top))}
-        for number, gap in enumerate(shapely.distance(start, space.wall_shapes(arena)), 1):
+        for number, gap in enumerate(shapely.distance(start, wall_shapes(arena)), 1):
             gaps[f"wall #{number} (centre {list(arena.walls[number - 1].center)})"] = gap
         wall, gap = min(gaps.items(), key=lambda item: item[1])
         if gap <= 0:
@@ -145,7 +153,7 @@ class Task:
                 f"{self.margin_words} could start inside the wall. "
                 "Move or shrink the start box, or use a smaller robot."
             )
-        if start.intersects(space.goal_shape(arena)):
+        if start.intersects(goal_shape(arena)):
             return "the start box overlaps the goal. Move them apart, and check that sizes are in metres."
         return None
 
@@ -155,14 +163,14 @@ class Task:
                 f"a trial could take {self.max_steps:,} actions, over the limit of {MAX_STEPS:,}. "
                 "Use a longer step, or set max_steps in the arena."
             )
-        if self._joined_to_goal.intersects(space.start_shape(self.arena)):
+        if self._joined_to_goal.intersects(start_shape(self.arena)):
             return None
         if self._joined_to_goal.is_empty:
             return (
                 "the robot cannot reach the goal, which lies inside a wall or too close to one for a radius "
                 f"of {self.radius:g} m{self.margin_words}. Move the goal or make it larger."
             )
-        passage = space.widest_passage(self.arena, 2 * self.radius)
+        passage = widest_passage(self.arena, 2 * self.radius)
         if passage < 0.005:
             return "the robot cannot reach the goal: walls shut it off from the start. Open a gap."
         return (

@@ -17,7 +17,7 @@ from qnav.common.files import OutputFolder
 from qnav.task.task import Task
 from qnav.webots.backend import WebotsBackend
 from qnav.webots.controller_link import ControllerLink, ControllerListener
-from qnav.webots.program import find_webots, is_snap, launch_command
+from qnav.webots.installation import find_webots, is_snap, launch_command
 from qnav.webots.project import write_project
 
 START_SECONDS = 90.0  # Webots' first start can take a minute

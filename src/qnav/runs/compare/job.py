@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnav.analysis.comparison import TRACED_TRIALS, Figures, Run
-from qnav.analysis.rows import Row
+from qnav.analysis.learners import Row
 from qnav.analysis.trials import clearance_of
 from qnav.common.choices import Conditions, Start
 from qnav.common.errors import QnavError

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qnav.analysis.comparison import ArenaStatistics, RowStatistics, Run
-from qnav.analysis.rows import Row, chosen_rows
+from qnav.analysis.learners import Row, chosen_rows
 from qnav.common.errors import QnavError, whole_number
 from qnav.common.events import Listener, Notice, WorkStarted, ignore
 from qnav.dqn.settings import DQN_MODULE, how_to_install

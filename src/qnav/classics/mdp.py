@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from qnav.learn.updates import NO_MOVE
+from qnav.learn.update_rules import NO_MOVE
 from qnav.task.state import Flags, Floats, Ints
 
 Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminal: as in Gymnasium's `P`

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import spsolve
 
-from qnav.classics.model import Model
+from qnav.classics.mdp import Model
 from qnav.classics.problem import Findings
 from qnav.classics.settings import check_gamma
 from qnav.task.state import Flags, Floats, Ints

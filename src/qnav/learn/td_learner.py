@@ -10,7 +10,7 @@ from qnav.learn.recipes import TDSettings
 from qnav.learn.table import TABLE_SHAPE
 from qnav.learn.trainer import Monitor
 from qnav.learn.training_env import TrainingEnv
-from qnav.learn.updates import epsilon_greedy, update_and_choose
+from qnav.learn.update_rules import epsilon_greedy, update_and_choose
 from qnav.sim.simulator import SimModel, advance, greedy_policy
 from qnav.task.backend import choice_chance
 from qnav.task.random_streams import Purpose, root_key
