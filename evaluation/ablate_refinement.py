@@ -21,6 +21,7 @@ from qnav.task.task import Task
 TRIALS = 100_000
 FIRST_SEED = 11  # the benchmarks use 0 to 4
 FULL = Refinement()
+HARD = (1, 24, 1.8), (2, 40, 2.3), (3, 60, 2.8), (4, 18, 1.2, 0.18)  # arguments of `random_arena`
 
 
 def generations(change: Callable[[Any], Any]) -> Refinement:
@@ -71,12 +72,12 @@ def main(
     parts: Annotated[list[str] | None, typer.Argument(help="[default: all]")] = None,
     seeds: int = 2,
     first_seed: int = FIRST_SEED,
+    hard: bool = False,
 ) -> None:
     """Failures are the median and the worst over the runs. Steps and metres are means."""
-    tasks = [Task.load("obstacle12"), Task.load("obstacle_hard"), Task.load("kit_room", "kit")]
-    runs = list(
-        itertools.product([*tasks, Task.load(random_arena(0))], range(first_seed, first_seed + seeds))
-    )
+    usual = [("obstacle12",), ("obstacle_hard",), ("kit_room", "kit"), (random_arena(0),)]
+    tasks = [Task.load(random_arena(*it)) for it in HARD] if hard else [Task.load(*it) for it in usual]
+    runs = list(itertools.product(tasks, range(first_seed, first_seed + seeds)))
     print("| Left out | Nominal failures % | Rough failures % | Steps | Metres |\n|---|---|---|---|---|")
     for part in parts or WITHOUT:
         found = np.array(Parallel(-1)(delayed(measure)(task, WITHOUT[part], seed) for task, seed in runs))

@@ -35,7 +35,7 @@ def test_exploring_picks_evenly_among_the_moves_that_exist(exists):
 )
 def test_one_update_by_hand(sarsa, terminal, target):
     q = np.array([[0, 4, 0, 0, 0], [NO_MOVE, -8, NO_MOVE, -3, -2]])
-    assert update_and_choose(q, 0, 1, 1.0, 1, terminal, sarsa, 0.5, 0.9, 1.0, 0.0) == 1  # it explores
+    assert update_and_choose(q, 0, 1, 1.0, 1, terminal, sarsa, (0.5, 0.9, 1.0), 0.0) == 1  # it explores
     assert q[0, 1] == pytest.approx((4 + target) / 2)
 
 

@@ -143,7 +143,7 @@ def test_the_command_evaluates_without_torch_or_training(saved, tmp_path):
     )
     summary, modules = json.loads(done.stdout), set((tmp_path / "modules").read_text().split())
     assert summary["arena"] == "no_obstacle" and summary["success_rate"] > 0.95
-    assert "qnav.dqn.network" in modules
+    assert "qnav.dqn.agent" in modules
     assert not modules & {"torch", "qnav.learn.table_trainer", "qnav.learn.recipes"}
     with (tmp_path / "out" / "traces.csv").open() as file:
         assert {row["state"] for row in csv.DictReader(file)} == {""}

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -128,13 +129,13 @@ def running(processes):
 
 
 def broken_run(folder, arguments, target, number):
-    """Signal qnav or the simulator a tenth of the way in. Returns qnav's status and all that it said."""
+    """Signal qnav or the simulator at the first line of progress. Returns qnav's status and all that it said."""
     command = [sys.executable, "-m", "qnav", *arguments, "--backend", "webots", "--out", folder]
     environment = os.environ | {"TMPDIR": str(folder)}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
     ) as process:
-        assert any(" 10%" in line for line in process.stdout)
+        assert any(re.search(r" [1-9]0%, ", line) for line in process.stdout)
         others = psutil.Process(process.pid).children(recursive=True)
         for victim in [process] if target == "qnav" else others:
             with contextlib.suppress(psutil.NoSuchProcess):

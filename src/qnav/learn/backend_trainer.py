@@ -48,7 +48,7 @@ class Checkpoint(Record):
 
 
 def checkpoint_path(folder: Path, run: dict[str, Any]) -> Path:
-    """NamedRecord after all that defines the run, so that it can neither resume nor replace another."""
+    """Named after all that defines the run, so that it can neither resume nor replace another."""
     digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()
     return folder / f"checkpoint-{digest[:10]}.json"
 
