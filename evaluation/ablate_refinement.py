@@ -75,8 +75,12 @@ def main(
     hard: bool = False,
 ) -> None:
     """Failures are the median and the worst over the runs. Steps and metres are means."""
-    usual = [("obstacle12",), ("obstacle_hard",), ("kit_room", "kit"), (random_arena(0),)]
-    tasks = [Task.load(random_arena(*it)) for it in HARD] if hard else [Task.load(*it) for it in usual]
+    arenas: list[Any] = (
+        [random_arena(*it) for it in HARD]
+        if hard
+        else ["obstacle12", "obstacle_hard", "kit_room", random_arena(0)]
+    )
+    tasks = [Task.load(arena, "kit" if arena == "kit_room" else None) for arena in arenas]
     runs = list(itertools.product(tasks, range(first_seed, first_seed + seeds)))
     print("| Left out | Nominal failures % | Rough failures % | Steps | Metres |\n|---|---|---|---|---|")
     for part in parts or WITHOUT:

@@ -129,7 +129,7 @@ def running(processes):
 
 
 def broken_run(folder, arguments, target, number):
-    """Signal qnav or the simulator at the first line of progress. Returns qnav's status and all that it said."""
+    """Signal qnav or the simulator at the first line of progress. Returns qnav's status and its words."""
     command = [sys.executable, "-m", "qnav", *arguments, "--backend", "webots", "--out", folder]
     environment = os.environ | {"TMPDIR": str(folder)}
     with subprocess.Popen(

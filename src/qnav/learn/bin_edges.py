@@ -1,12 +1,15 @@
 """Bin edges that suit a robot and an arena, and ways to vary them."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnav.learn.recipes import Refinement
 from qnav.task.state import SHAPE, Bins, Floats
 from qnav.task.task import Task
+
+if TYPE_CHECKING:  # `qnav evaluate` needs no recipe
+    from qnav.learn.recipes import Refinement
 
 _READING_OF_EDGE = np.repeat(np.arange(len(SHAPE)), np.subtract(SHAPE, 1))
 _HEADING = _READING_OF_EDGE == 1
@@ -39,7 +42,7 @@ def _journey(task: Task) -> float:
     return max(math.dist(task.arena.start.center, task.arena.goal.center), math.hypot(*task.arena.size) / 2)
 
 
-def probe_sizes(task: Task, settings: Refinement) -> Floats:
+def probe_sizes(task: Task, settings: "Refinement") -> Floats:
     """How far each edge is moved to estimate its gradient: too little to upset the table, enough to show."""
     distance, heading, ranges = settings.probe_sizes
     return np.array([distance * _journey(task), heading, *[ranges * _stride(task)] * 3])[_READING_OF_EDGE]
@@ -51,7 +54,7 @@ def tidy(edges: Floats) -> Floats:
     return edges[np.lexsort((edges, _READING_OF_EDGE))]
 
 
-def mutated(edges: Floats, scale: float, settings: Refinement, rng: np.random.Generator) -> Floats:
+def mutated(edges: Floats, scale: float, settings: "Refinement", rng: np.random.Generator) -> Floats:
     """Stretch each distance edge at random, the front ones also together, and turn the heading edges."""
     together = settings.front_spread * rng.standard_normal() * (_READING_OF_EDGE == 2)
     stretched = edges * np.exp(
