@@ -49,8 +49,6 @@ WITHOUT = {
     "affordable step cost": generations(lambda it: replace(it, affordable_failures=1.0)),
     "cheaper turns": replace(FULL, turn_cost=1.0),
     "bootstrapping": phases(trace_decay=1.0),
-    "forgetting": phases(forgetting=0.0),
-    "pseudo-count": replace(FULL, advantage_pseudo_count=1.0),
 }
 
 

@@ -47,23 +47,22 @@ def print_row(name: str, runs: Iterable[list[float | None]]) -> None:
 
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="Training seeds for each arena.")] = 5,
-    fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas.")] = 20,
+    fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas, which take the seeds in turn.")] = 20,
     trials: int = 100_000,
     recipe: RecipeName = "best",
     algo: UpdateRule = "qlearning",
 ) -> None:
     """Each cell runs from the least to the greatest over the runs."""
     options = {"recipe": recipe, "algo": algo}
-    print(
-        "| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | TableTrainer, CPU s |"
-    )
+    print("| Arena | Nominal % | Exact % | Rough % | Anywhere % | Steps | Efficiency % | Training, CPU s |")
     print("|---" * 8 + "|")
     for name, robot in SHIPPED.items():
         print_row(f"`{name}`", (measure(name, robot, trials, seed=seed, **options) for seed in range(seeds)))
     if fresh:
         arenas = (random_arena(FIRST_FRESH_ARENA + number) for number in range(fresh))
         runs = (
-            measure(arena, None, trials, seed=seed, **options) for arena in arenas for seed in range(seeds)
+            measure(arena, None, trials, seed=number % seeds, **options)
+            for number, arena in enumerate(arenas)
         )
         print_row(f"{fresh} generated", runs)
 

@@ -27,8 +27,8 @@ from qnav.task.rules import FORWARD, LEFT, SUCCESS
 from qnav.task.state import Bins
 from qnav.task.task import Task
 
-SETTINGS = Refinement(value_step_size=0.5, value_pseudo_count=2, advantage_pseudo_count=1)
-PHASE = replace(Refinement().generations[0].phases[0], step_size=2, forgetting=0.5, least_preference=-3)
+SETTINGS = Refinement(value_step_size=0.5, value_pseudo_count=2)
+PHASE = replace(Refinement().generations[0].phases[0], step_size=2, least_preference=-3)
 
 
 def critic_after_one_episode():
@@ -55,10 +55,10 @@ def test_values_and_preferences():
     critic, _ = critic_after_one_episode()
     assert improved_values(critic, SETTINGS) == pytest.approx([0.5 + 0.5 * 2.075 / 4, 1 + 0.5 * 0.3 / 3])
     # (5) State 0's mean is 1.0375, so its two actions get +-0.4125 / 2. State 1 has only one, which gets 0.
-    # (6) State 0 becomes -0.5 + 0.4125, -4, 0 - 0.4125 and -1, less the best of those, and at least -3.
+    # (6) State 0 becomes -1 + 0.4125, -8, 0 - 0.4125 and -2, less the best of those, and at least -3.
     before = np.array([[-1.0, -8, 0, -2], [0, -1, -1, -1]])
-    after = np.array([[0, -3, -0.325, -0.9125], [0, -0.5, -0.5, -0.5]])
-    assert improved_preferences(before, critic, PHASE, SETTINGS) == pytest.approx(after)
+    after = np.array([[-0.175, -3, 0, -1.5875], [0, -1, -1, -1]])
+    assert improved_preferences(before, critic, PHASE) == pytest.approx(after)
 
 
 def test_edges():

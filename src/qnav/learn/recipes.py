@@ -64,7 +64,6 @@ class Phase:
     progress_reward: float  # for covering the whole shortest path, times the failure rate
     trace_decay: float  # lambda of generalised advantage estimation
     step_size: float  # eta: the change of preference for each unit of advantage
-    forgetting: float  # the share of each preference that is lost in a round, as entropy regularisation
     least_preference: float  # below the best of its row
     edge_rate: float  # how far the edges follow their gradient, in probe sizes; 0 holds them still
 
@@ -92,7 +91,6 @@ _EXPLORE = Phase(
     progress_reward=6.0,
     trace_decay=0.93,
     step_size=12.0,
-    forgetting=0.01,
     least_preference=-6.0,
     edge_rate=0.3,
 )
@@ -107,7 +105,6 @@ _COMMIT = replace(
     step_cost=0.5,
     trace_decay=0.92,
     step_size=16.0,
-    forgetting=0.02,
     least_preference=-10.0,
 )
 _FOCUS = replace(
@@ -118,10 +115,9 @@ _FOCUS = replace(
     timeout_reward=-5.0,
     step_cost=0.42,
     step_size=22.0,
-    forgetting=0.01,
     edge_rate=0.15,
 )
-_SETTLE = replace(_FOCUS, rounds=15, actions=800_000, forgetting=0.005, edge_rate=0.0)
+_SETTLE = replace(_FOCUS, rounds=15, actions=800_000, edge_rate=0.0)
 _SCREEN = (_EXPLORE, replace(_COMMIT, rounds=30, actions=120_000))
 _ADAPT = (replace(_EXPLORE, rounds=30, anywhere=0.25), _COMMIT)
 
@@ -155,7 +151,6 @@ class Refinement:
     # The updates.
     value_step_size: float = 0.7
     value_pseudo_count: float = 5.0
-    advantage_pseudo_count: float = 20.0  # shrinks the advantage of an action that is seldom tried
     probe_pairs: int = 16
     probe_sizes: tuple[float, float, float] = (0.0135, 0.06, 0.075)  # in journeys, radians and strides
     # A mutation. A side's near edge is much the same in every arena, and its far edge tells places apart.

@@ -78,12 +78,12 @@ def improved_values(critic: Critic, settings: Refinement) -> Floats:
     return np.asarray(critic.values + errors)
 
 
-def improved_preferences(preferences: Floats, critic: Critic, phase: Phase, settings: Refinement) -> Floats:
+def improved_preferences(preferences: Floats, critic: Critic, phase: Phase) -> Floats:
     """Equations (5) and (6). What all of a state's actions share is V's error, so it is taken away."""
     shared = critic.advantages.sum(axis=1) / np.maximum(critic.counts.sum(axis=1), 1)
     own = critic.advantages - critic.counts * shared[:, None]
-    advantages = own / (critic.counts + settings.advantage_pseudo_count)
-    moved = (1 - phase.forgetting) * preferences + phase.step_size * advantages
+    advantages = own / (critic.counts + 1)
+    moved = preferences + phase.step_size * advantages
     return np.asarray(np.maximum(moved - moved.max(axis=1, keepdims=True), phase.least_preference))
 
 
@@ -174,7 +174,7 @@ def refine_once(
     steps, successes = _play_round(model, policy, distribution, probes, reward, critic, trace)
 
     improved = Candidate(
-        improved_preferences(preferences, critic, phase, settings),
+        improved_preferences(preferences, critic, phase),
         improved_edges(edges, nudges, probes.returns, phase.edge_rate),
         improved_values(critic, settings),
         steps / keys.size,
