@@ -40,6 +40,10 @@ tables: .venv/has-qnav
 	  $(BIN)/qnav train $$arena $(ROBOT) --out build/tables/$$arena; \
 	  for kind in npy json; do cp build/tables/$$arena/qlearning_qtable.$$kind tables/$$arena.$$kind; done; \
 	done
+	set -e; for robot in benchmark kit; do \
+	  $(BIN)/qnav train general --robot $$robot --out build/tables/general-$$robot; \
+	  for kind in npy json; do cp build/tables/general-$$robot/qlearning_qtable.$$kind tables/general/$$robot.$$kind; done; \
+	done
 
 # Remakes the shipped worlds.
 worlds: .venv/has-qnav

@@ -28,7 +28,7 @@ def irsim_rate(task: Task, folder: Path, steps: int = 4_000) -> float:
         import irsim
 
     arena, robot = task.arena, task.robot
-    left, bottom, right, top = arena.rim.bounds
+    left, bottom, right, top = arena.boundary.bounds
     rim = {
         "name": "linestring",
         "vertices": [[left, bottom], [right, bottom], [right, top], [left, top], [left, bottom]],
@@ -36,9 +36,10 @@ def irsim_rate(task: Task, folder: Path, steps: int = 4_000) -> float:
     walls = [
         {
             "shape": {"name": "rectangle", "length": wall.size[0], "width": wall.size[1]},
-            "state": [*wall.center, 0],
+            "state": [*wall.middle, 0],
         }
         for wall in arena.walls
+        if wall.size
     ]
     beams = {"name": "lidar2d", "number": 3, "angle_range": 2 * robot.head.look, "range_max": 2}
     scene = {

@@ -42,7 +42,7 @@ def calibrated(name: str, seed: int, **optics: Any) -> tuple[Scene, Rig]:
 def drive(arena: Arena, speed: float, seed: int) -> Iterator[tuple[Floats, Floats]]:
     """The pose at each frame, and its change per second. It drives in arcs, and spins away from walls."""
     random = np.random.default_rng(seed)
-    walls = union_all([box(*wall.bounds) for wall in arena.walls] + [box(*arena.rim.bounds).exterior])
+    walls = union_all([wall.shape() for wall in arena.walls] + [box(*arena.boundary.bounds).exterior])
     pose = np.array([*arena.start.center, random.uniform(-math.pi, math.pi)])
     while True:
         rate = np.array([speed * math.cos(pose[2]), speed * math.sin(pose[2]), random.uniform(-2, 2)])

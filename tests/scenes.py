@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import shapely
+import shapely.affinity
 
 from qnav.task.arena import Arena
 from qnav.task.backend import Scenario
@@ -11,12 +12,14 @@ from qnav.task.pose import Pose
 
 
 def arena_with(walls=(), **changes):
-    """The empty benchmark square with walls, each as (x, y, width, height)."""
+    """The empty benchmark square with walls, each as its keys or as (x, y, width, height)."""
     return Arena.parse(
         {
             "name": "test",
             "size": [1.2, 1.2],
-            "walls": [{"center": wall[:2], "size": wall[2:]} for wall in walls],
+            "walls": [
+                wall if isinstance(wall, dict) else {"center": wall[:2], "size": wall[2:]} for wall in walls
+            ],
             "start": {"center": [-0.45, -0.45], "size": [0.1, 0.1]},
             "goal": {"center": [0.45, 0.45], "radius": 0.1},
             **changes,
@@ -25,18 +28,43 @@ def arena_with(walls=(), **changes):
     )
 
 
-def cluttered_arena(rng, count):
-    """Walls thick and thin, which may cross each other and the rim."""
-    size = rng.uniform(1.2, 3.0, 2)
-    centres = rng.uniform(-size / 2, size / 2, (count, 2))
-    return arena_with(
-        np.hstack([centres, rng.uniform(0.1, 0.7, (count, 2)) ** 2]).tolist(), size=size.tolist()
-    )
+def cluttered_arena(rng, count, **changes):
+    """Boxes, discs, and polygons with and without holes, which may cross each other and the rim."""
+    size, walls = rng.uniform(1.2, 3.0, 2), []
+    for kind in np.arange(count) % 5:
+        centre = rng.uniform(-size / 2, size / 2)
+        wall = {"center": centre.tolist(), "size": (rng.uniform(0.1, 0.7, 2) ** 2).tolist()}
+        if kind == 1:
+            wall["angle"] = rng.uniform(-6, 6)
+        elif kind == 2:
+            wall = {"center": centre.tolist(), "radius": rng.uniform(0.1, 0.5) ** 2}
+        elif kind > 2:
+            turns = np.exp(1j * (rng.uniform(0, 0.8, 7) + np.arange(7) * math.tau / 7))[
+                :: rng.choice((-1, 1))
+            ]
+            star = (turns * rng.uniform(0.08, 0.35, 7)).view(float).reshape(-1, 2)
+            wall = {
+                "points": (0.6 * centre + star).tolist(),
+                "holes": [(0.6 * centre + 0.8 * star).tolist()] * (kind == 4),
+            }
+        walls.append(wall)
+    return arena_with(walls, size=size.tolist(), **changes)
 
 
-def solid(arena):
-    outside = shapely.box(-50, -50, 50, 50) - shapely.box(*arena.rim.bounds)
-    return shapely.union_all([outside, *(shapely.box(*wall.bounds) for wall in arena.walls)])
+def footprint(wall):
+    """From the keys of the task's description. A disc is within a micrometre."""
+    if wall.points:
+        return shapely.Polygon(wall.points, wall.holes)
+    if wall.radius:
+        return shapely.Point(wall.center).buffer(wall.radius, quad_segs=400)
+    (x, y), (width, height) = wall.center, wall.size
+    box = shapely.box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    return shapely.affinity.rotate(box, wall.angle, use_radians=True)
+
+
+def solid(arena, rim=True):
+    outside = shapely.box(-50, -50, 50, 50) - shapely.box(*arena.boundary.bounds)
+    return shapely.union_all([*[outside] * rim, *map(footprint, arena.walls)])
 
 
 def free_poses(rng, arena, radius, count):

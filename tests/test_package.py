@@ -25,6 +25,7 @@ MAY_IMPORT = {  # besides `common`, and itself
     "dqn": {"task", "sim", "learn"},
     "analysis": {"task", "learn", "dqn"},
     "webots": {"task"},
+    "maps": {"task", "webots"},
     "vision": {"task"},
     "hardware": {"task", "planning", "vision"},
     "virtual": {"task", "vision", "hardware"},
@@ -32,10 +33,11 @@ MAY_IMPORT = {  # besides `common`, and itself
     "classics": {"task", "sim", "learn", "reports"},
     "envs": {"task", "sim", "reports", "classics"},
     "api": {"task", "learn", "dqn", "runs"},
-    "__init__": {"learn"},
+    "navigator": {"task", "planning", "learn", "runs"},
+    "__init__": {"learn", "navigator"},
     "__main__": {"cli"},
 }
-MAY_IMPORT["runs"] = MAY_IMPORT.keys() - {"envs", "api", "__init__", "__main__"}
+MAY_IMPORT["runs"] = MAY_IMPORT.keys() - {"envs", "api", "navigator", "__init__", "__main__"}
 MAY_IMPORT["cli"] = {
     "task",
     "learn",
@@ -110,7 +112,7 @@ def test_the_environment_is_found_whichever_is_imported_first(tmp_path):
 def test_compiled_code_is_cached_until_a_rule_that_it_inlines_changes(tmp_path):
     code = (
         "from qnav.task.trial import Pose, goal_readings as f; "
-        "print(round(f(Pose(0., 0., 0.), 1., 1.)[1], 3), len(f.stats.cache_hits))"
+        "print(round(f(None, Pose(0., 0., 0.), (1., 1.))[1], 3), len(f.stats.cache_hits))"
     )
     copy = shutil.copytree(PACKAGE, tmp_path / "qnav", ignore=shutil.ignore_patterns("__pycache__"))
     assert [python(code, tmp_path) for _ in range(2)] == ["0.785 0\n", "0.785 1\n"]

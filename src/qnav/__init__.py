@@ -1,5 +1,6 @@
 """Teach a cheap two-wheel robot to drive round walls with a 648-state Q-table."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -9,16 +10,17 @@ from qnav.envs import register_environments
 
 if TYPE_CHECKING:
     from qnav.learn.agent import QLearningAgent
+    from qnav.navigator import Navigator
 
-__all__ = ["QLearningAgent", "QnavError"]
+__all__ = ["Navigator", "QLearningAgent", "QnavError"]
 
 # Now or as soon as Gymnasium is imported, so that `qnav --help` need not wait for it.
 wrapt.register_post_import_hook(register_environments, "gymnasium")
 
 
 def __getattr__(name: str) -> Any:
-    if name != "QLearningAgent":
+    """These bring in numba, which `qnav --help` should not wait for."""
+    modules = {"Navigator": "qnav.navigator", "QLearningAgent": "qnav.learn.agent"}
+    if name not in modules:
         raise AttributeError(f"module 'qnav' has no attribute '{name}'")
-    from qnav.learn.agent import QLearningAgent  # brings in numba, which `qnav --help` should not wait for
-
-    return QLearningAgent
+    return getattr(importlib.import_module(modules[name]), name)

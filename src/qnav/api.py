@@ -14,8 +14,15 @@ from qnav.dqn.agent import DqnAgent
 from qnav.learn.agent import QLearningAgent
 from qnav.learn.trainer import Trained
 from qnav.runs.output import RunResult
-from qnav.runs.settings import CompareSettings, DeploySettings, EvaluateSettings, TrainSettings
-from qnav.task.arena import Arena
+from qnav.runs.settings import (
+    CompareSettings,
+    DeploySettings,
+    EvaluateSettings,
+    GoSettings,
+    ImportSettings,
+    TrainSettings,
+)
+from qnav.task.arena import Arena, load_arena
 
 _Result = TypeVar("_Result", bound=RunResult)
 
@@ -69,6 +76,29 @@ def deploy(
     options.setdefault("view", False)
     settings = DeploySettings(table=table, out=user_path(out), keyboard=False, **options)
     return _unless_failed(deploy(settings, on_event)).summary
+
+
+def go(
+    arena: Arena | str | Path,
+    out: str | Path,
+    *,
+    to: Sequence[str | Sequence[float]] | str,
+    on_event: Listener = ignore,
+    **options: Any,
+) -> dict[str, Any]:
+    """Drive to each point or named place in turn, and return the summary. A leg that fails raises."""
+    from qnav.runs.go import go
+
+    options.setdefault("view", False)
+    settings = GoSettings(arena=arena, out=user_path(out), to=to, keyboard=False, **options)
+    return _unless_failed(go(settings, on_event)).summary
+
+
+def import_map(file: str | Path, out: str | Path, *, on_event: Listener = ignore, **options: Any) -> Arena:
+    """Write the arena of a map to the .toml file `out`, with its picture, and return the arena."""
+    from qnav.runs.import_map import import_map
+
+    return load_arena(import_map(ImportSettings(file=file, out=out, **options), on_event).path)
 
 
 def _unless_failed(result: _Result) -> _Result:

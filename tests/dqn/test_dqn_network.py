@@ -16,7 +16,7 @@ from qnav.api import evaluate
 from qnav.common.files import OutputFolder
 from qnav.dqn.agent import DqnAgent, Network
 from qnav.learn.agent import GreedyPolicy
-from qnav.runs.trials import load_policy
+from qnav.runs.policies import load_policy
 from qnav.sim import vector_env
 from qnav.sim.simulator import BuiltinBackend, build_model
 from qnav.task.rules import FORWARD, LEFT, RIGHT

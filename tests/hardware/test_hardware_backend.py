@@ -19,13 +19,14 @@ from qnav.learn.table import Table
 from qnav.planning.obstacle_map import ObstacleMap
 from qnav.runs.deploy import Deployment
 from qnav.runs.journal import Journal
+from qnav.runs.schedule import TrialSchedule
 from qnav.runs.settings import DeploySettings
 from qnav.runs.trials import Evaluation, StepTaken, TrialsEnded
-from qnav.task.arena import Box
 from qnav.task.backend import TrialVoidError
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot, Wiring, load_robot
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.shapes import Box
 from qnav.task.task import Task
 
 pytestmark = pytest.mark.usefixtures("emulator")
@@ -213,7 +214,7 @@ def deploy(it, folder, trials):
     table, robot = Table.load("obstacle12"), Robot(motors=calibrated()[1])
     table.origin["robot"]["margin"] = MARGIN
     settings = DeploySettings(table="table", virtual=True, trials=trials, view=False)
-    evaluation = Evaluation(table, Task.load("obstacle12", robot), trials)
+    evaluation = Evaluation(table, TrialSchedule(Task.load("obstacle12", robot)), trials)
 
     def follow(event):
         if isinstance(event, StepTaken):

@@ -29,7 +29,7 @@ def trained(arena, *recipe, robot=None, seed=0, jobs=None, **options):
 def test_the_compiled_loop_is_the_textbook_loop(algorithm):
     task, recipe = Task.load(arena_with(max_steps=40)), make_recipe("plain", algorithm, 150)
     env, settings, episodes = TrainingEnv(task), recipe.temporal, np.arange(150)
-    learner = TDLearner(env, settings, fitted_bins(task).edges(), True, 3, Monitor())
+    learner = TDLearner([env], settings, fitted_bins(task).edges(), True, 3, Monitor())
     outcomes, _ = learner.learn(episodes)
     assert len(set(outcomes)) == 3
 
@@ -41,7 +41,7 @@ def test_the_compiled_loop_is_the_textbook_loop(algorithm):
     keys = episode_keys([root_key(Purpose.TRAINING, 3)], 0, 150).tolist()
 
     def readings(seen):
-        return *goal_readings(seen.pose, 0.45, 0.45), *seen.ranges
+        return *goal_readings(None, seen.pose, (0.45, 0.45)), *seen.ranges
 
     def choose(state, scenario, step, epsilon):
         chance = choice_chance(scenario, step)

@@ -31,7 +31,7 @@ def test_no_way_out_of_a_closed_corner():
 
 
 def lengths_by_visibility_graph(arena, starts):
-    floor = shapely.box(*arena.rim.bounds) - solid(arena).buffer(0.07, quad_segs=8)
+    floor = shapely.box(*arena.boundary.bounds) - solid(arena).buffer(0.07, quad_segs=8)
     goal = shapely.Point(arena.goal.center).buffer(arena.goal.radius, quad_segs=24)
     ends = shapely.get_coordinates(goal.exterior & floor)
     points = np.vstack([starts, ends, shapely.get_coordinates(floor)])

@@ -64,7 +64,7 @@ class Model:
         if node.kind == "Shape" and self._visuals:
             colour = [*node["appearance"]["baseColor"], 1]
             style = {"rgba": colour, "group": VISUAL_GROUP, "contype": 0, "conaffinity": 0, "mass": 0}
-            body.add_geom(**_geometry(node["geometry"]), **_placement(frame), **style)
+            body.add_geom(**self._look(node["geometry"]), **_placement(frame), **style)
         elif node.kind == "HingeJoint":
             self._add_hinge(node, body, frame)
         elif node.kind == "Pose" or node.kind in _SOLIDS:
@@ -78,6 +78,18 @@ class Model:
                 self.rays.append({"node": node, "frame": frame, "hinge": hinge})
             for child in node.get("children", []):
                 self._add(child, body, frame, hinge)
+
+    def _look(self, geometry):
+        if geometry.kind != "IndexedFaceSet":
+            return _geometry(geometry)
+        runs = itertools.groupby(map(int, geometry["coordIndex"]), lambda index: index < 0)
+        faces = [list(run) for is_end, run in runs if not is_end]
+        fans = [
+            index for first, *rest in faces for pair in itertools.pairwise(rest) for index in (first, *pair)
+        ]
+        name = f"mesh {len(self.spec.meshes)}"
+        self.spec.add_mesh(name=name, uservert=geometry["coord"]["point"], userface=fans)
+        return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": name}
 
     def _add_body(self, node, parent, frame):
         body = parent.add_body(name=node["name"], **_placement(frame))
@@ -117,14 +129,17 @@ class Model:
             motor.forcerange, hinge["joint"] = [-torque, torque], name
 
     def _add_collider(self, solid, body, frame):
-        part, moving = solid["boundingObject"], "physics" in solid
-        if part.kind == "Pose":
-            frame, (part,) = frame @ frame_of(part), part["children"]
+        bounds, moving = solid["boundingObject"], "physics" in solid
         style = {"group": ROBOT_GROUP if moving else STATIC_GROUP, "contype": 0, "conaffinity": 0}
-        geom = body.add_geom(name=solid["name"], **_geometry(part), **_placement(frame), **style)
-        if moving:
-            geom.mass = solid["physics"]["mass"]
-        self._colliders.append((solid, moving))
+        for number, part in enumerate(bounds["children"] if bounds.kind == "Group" else [bounds]):
+            place, (part,) = (
+                (frame @ frame_of(part), part["children"]) if part.kind == "Pose" else (frame, [part])
+            )
+            name = f"{solid['name']} {number}" if bounds.kind == "Group" else solid["name"]
+            geom = body.add_geom(name=name, **_geometry(part), **_placement(place), **style)
+            if moving:
+                geom.mass = solid["physics"]["mass"]
+            self._colliders.append(({**solid, "name": name}, moving))
 
     def _pair_colliders(self):
         listed = {

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scenes import arena_with, cluttered_arena, free_poses, ranges_by_shapely, solid
 
 from qnav.task.angles import bearing, direction, wrap
-from qnav.task.geometry import CLEAR, distance_to_contact, face_grid, ranges, rays_of
+from qnav.task.face_grid import face_grid
+from qnav.task.geometry import CLEAR, distance_to_contact, ranges, rays_of
 from qnav.task.pose import Pose
 from qnav.task.robot import Head
 

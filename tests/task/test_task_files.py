@@ -164,12 +164,12 @@ def test_edges_scale_with_the_robot_and_the_arena():
     ("arena", "least"), [(load_arena("kit_room"), 0.40), *((random_arena(n), 0.24) for n in range(3))]
 )
 def test_walls_touch_or_leave_the_promised_gap(arena, least):
-    left, bottom, right, top = arena.rim.bounds
+    left, bottom, right, top = arena.boundary.bounds
     sides = [
         shapely.LineString(side)
         for side in itertools.pairwise(shapely.box(left, bottom, right, top).exterior.coords)
     ]
-    walls = [shapely.box(*wall.bounds) for wall in arena.walls]
+    walls = [wall.shape() for wall in arena.walls]
     gaps = [a.distance(b) for a, b in (*itertools.combinations(walls, 2), *itertools.product(walls, sides))]
     assert min(gap for gap in gaps if gap > 1e-9) >= least - 1e-9
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from rooms import POSE, error, is_at, new_room, patch_at, shared_room, with_two_robots, without_corners
 
-from qnav.task.arena import Box, load_arena
+from qnav.task.arena import load_arena
+from qnav.task.shapes import Box
 from qnav.virtual.scene import Scene
 from qnav.vision import tracker as tracker_module
 from qnav.vision.detection import Miss

@@ -105,7 +105,7 @@ def clearance_of(task: Task, routes: Iterable[Route]) -> Clearance:
     ]
     if not lines:
         return Clearance(None, None)
-    walls = shapely.STRtree([*wall_shapes(task.arena), shapely.box(*task.arena.rim.bounds).boundary])
+    walls = shapely.STRtree([*wall_shapes(task.arena), shapely.box(*task.arena.boundary.bounds).boundary])
     shares = (np.arange(_POINTS_A_ROUTE) + 0.5) / _POINTS_A_ROUTE
     points = shapely.line_interpolate_point(np.array(lines)[:, None], shares, normalized=True)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Annotated, Any, ForwardRef, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from qnav.cli.terminal import INTERRUPTED, Terminal
 from qnav.common.files import json_text
@@ -16,6 +17,20 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 _JsonOption = Annotated[bool, typer.Option("--json", help="Print only the summary, as JSON.")]
+
+
+class SeveralValues(TyperCommand):
+    """A command whose `--to` takes all the words up to the next option. Typer's options take only one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words, option = list[str](), ""
+        for word in args:
+            if word.startswith("--"):
+                option = word.partition("=")[0]
+            elif option == "--to" and words[-1] != "--to":
+                words.append("--to")
+            words.append(word)
+        return super().parse_args(ctx, words)
 
 
 def with_options(settings: Any, only: Collection[str] = ()) -> Callable[[Command], Command]:

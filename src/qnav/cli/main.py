@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from qnav.cli.commands import command_for
+from qnav.cli.commands import SeveralValues, command_for
 from qnav.cli.doctor import doctor
 from qnav.cli.hardware import check, drive, emulate, flash
 from qnav.cli.play import play
@@ -22,8 +22,10 @@ app = typer.Typer(
 )
 calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera and the motors.")
 app.command("draw")(command_for(settings.DrawSettings, "draw:draw"))
+app.command("import")(command_for(settings.ImportSettings, "import_map:import_map", has_summary=True))
 app.command("train")(command_for(settings.TrainSettings, "train:train"))
 app.command("evaluate")(command_for(settings.EvaluateSettings, "evaluate:evaluate", has_summary=True))
+app.command("go", cls=SeveralValues)(command_for(settings.GoSettings, "go:go", has_summary=True))
 app.command("compare")(command_for(settings.CompareSettings, "compare.run:compare", has_summary=True))
 app.command("world")(command_for(settings.WorldSettings, "webots:write_world"))
 for command in flash, check, drive, emulate:

@@ -87,18 +87,20 @@ def arguments_in(controller_args: list[str]) -> list[str]:
 @with_options(EvaluateSettings, only=["trials", "conditions", "start", "out"])
 def evaluate(
     context: typer.Context,
-    table: Annotated[str | None, typer.Option(help="A .npy file, or a shipped table's name.")] = None,
+    table: Annotated[
+        str | None, typer.Option(help="A .npy file, a shipped table's name, general or follower.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Drive trials in this world."""
     from qnav.runs.evaluate import evaluate
-    from qnav.runs.trials import load_policy
+    from qnav.runs.policies import load_policy
     from qnav.runs.webots import UNSUITED
 
     window: WebotsWindow = context.obj
     path = Path(table) if table else _table_for(window)
     window(Notice(f"Driving with the table {path}"))
-    if not load_policy(path)[0].suits(window.task):
+    if not load_policy(path, robot=window.task.robot, emit=window)[0].suits(window.task):
         window(UNSUITED)
     settings = EvaluateSettings(table=path, arena=window.task.arena, robot=window.task.robot, **options)
     exit_as(evaluate(settings, window, window.open_backend))

@@ -9,6 +9,7 @@ from qnav.common.files import user_path
 Kind = Literal["arena", "robot", "table"]
 
 DEFAULT_ARENA = "obstacle12"
+GENERAL, FOLLOWER = ANY_ARENA_POLICIES = "general", "follower"
 
 _PACKAGE = Path(__file__).parents[1]
 _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]  # wheel or checkout
@@ -34,8 +35,11 @@ def locate(kind: Kind, name_or_path: str | Path) -> Path:
     known = shipped(kind)
     if found := known.get(str(name_or_path).casefold()):
         return found
+    if kind == "table" and str(name_or_path).casefold() in ANY_ARENA_POLICIES:
+        raise QnavError(f"'{name_or_path}' needs a planner. In Python, drive it with qnav.Navigator.")
+    names = [*known, *ANY_ARENA_POLICIES * (kind == "table")]
     problem = "is a folder" if path.is_dir() else "does not exist"
     raise QnavError(
         f"The {kind} '{name_or_path}' {problem}. "
-        f"Give the path of a {_PLACES[kind][1]} file, or one of: {', '.join(known)}."
+        f"Give the path of a {_PLACES[kind][1]} file, or one of: {', '.join(names)}."
     )

@@ -31,11 +31,11 @@ class DqnTrainer(Trainer):
 
     algorithm = "dqn"
 
-    def __init__(self, task: Task, recipe: DqnRecipe, seed: int = 0) -> None:
+    def __init__(self, task: Task, recipe: DqnRecipe, seed: int = 0, guided: bool = False) -> None:
         require_dqn()
         from qnav.dqn.sb3 import borrowed_process
 
-        super().__init__(task, recipe.as_dict(), seed)
+        super().__init__(task, recipe.as_dict(), seed, guided)
         self.recipe, self.reward, self.gamma = recipe, recipe.reward, recipe.gamma
         self._model = build_model(self.env.task)
         with borrowed_process():
@@ -117,7 +117,7 @@ class DqnTrainer(Trainer):
         """Told to stop, it makes do with the trials done."""
         keys, batches = episode_keys([root_key(purpose, self.seed)], 0, trials), []
         rules = self._model, network.best_actions, network.keep_turning, self.env.nominal_trials
-        size = NETWORK_BATCH_ACTIONS // self.env.task.max_steps + 1
+        size = NETWORK_BATCH_ACTIONS // self.env.nominal_trials.max_steps + 1
         for first in range(0, trials, size):
             batches.append(play_together(*rules, keys[first : first + size]))
             if monitor.stop.is_set():

@@ -34,11 +34,15 @@ class HardwareBackend:
         self.actions, self.action_seconds = 0, 0.0  # of those that did not have to wait
 
     def reset(self, scenario: Scenario) -> Measurement:
-        self.target = scenario.start
-        while self.target:
+        return self.begin(scenario.start)
+
+    def begin(self, start: Pose | None) -> Measurement:
+        """Get ready for a trial from `start` or, with None, from wherever the robot stands."""
+        self.target, ready = start, False
+        while not ready:
             with suppress(TrialVoidError):  # between trials, it may be picked up at will
-                self._go_to(scenario.start)
-                self.target = None
+                self._go_to(start)
+                self.target, ready = None, True
         # What was found on the way may be gone by now. What is still there will be found again.
         self._obstacles.detected.clear()
         self._obstacles.note_detected(self._executor.pose, self._executor.unmapped)
@@ -73,14 +77,14 @@ class HardwareBackend:
             self._motor_model.follow(action, seen)
         return measured
 
-    def _go_to(self, start: Pose) -> None:
+    def _go_to(self, start: Pose | None) -> None:
         if not self._warm:
             self._executor.look_round()
-        if not self._homing:
+        if start and not self._homing:
             self._ask_for(start)
         if not self._warm:
             self._warm_up()
-        if self._homing:
+        if start and self._homing:
             self._homing.go_to(start)
 
     def _warm_up(self) -> None:

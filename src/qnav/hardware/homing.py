@@ -2,14 +2,17 @@
 
 import math
 
+import numpy as np
+
 from qnav.common.errors import BackendError
 from qnav.hardware.motion_executor import PATIENCE_S, MotionExecutor
 from qnav.hardware.motor_model import MotorModel, is_blocked
 from qnav.hardware.safety_filter import is_safe
 from qnav.planning.grid_planner import GridPlanner
-from qnav.planning.obstacle_map import Point
+from qnav.task.arena import Goal
 from qnav.task.pose import Pose
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.shapes import Point
 
 START_M, START_RAD = 0.01, 0.08  # how near to a seeded start is near enough
 
@@ -17,6 +20,7 @@ _LONGEST, _SHORTEST = 2.0, 0.08  # moves, as shares of an action
 _MOVE_DOUBT = 0.15  # of a drive's length, added to the margin: only whole steps are calibrated
 _LEAST_MARGIN = 0.004
 _AIM_RAD = 0.12
+_LOOK_AHEAD_STEPS = 12
 _RETRY_S = 10.0
 
 
@@ -26,7 +30,8 @@ class Homing:
     def __init__(self, executor: MotionExecutor, motor_model: MotorModel, margin: float) -> None:
         self._executor, self._motor_model, self._obstacles = executor, motor_model, executor.obstacles
         self._margin = max(margin, motor_model.robot.margin, _LEAST_MARGIN)
-        self._planner = GridPlanner(executor.obstacles, self._margin)
+        self._planner = GridPlanner(self._obstacles.arena, self._obstacles.robot, self._margin)
+        self._planned_for: object = None
 
     def go_to(self, start: Pose) -> None:
         executor = self._executor
@@ -51,10 +56,30 @@ class Homing:
                     return True
                 if self._turn(angle):
                     continue
-            aim = self._planner.aim(pose[:2], start[:2])
+            aim = self._aim(pose[:2], start[:2])
             if not aim or not self._make_for(aim):
                 return False
         return False
+
+    def _aim(self, start: Point, target: Point) -> Point | None:
+        """The furthest point of the route that can be driven to in a straight line. None if there is none."""
+        obstacles, planner = self._obstacles, self._planner
+        if (target, obstacles.detected) != self._planned_for:
+            self._planned_for = target, list(obstacles.detected)
+            planner.avoid(obstacles.detected_clearances)
+            self._guidance = planner.plan(Goal(center=target, radius=3 * planner.spacing))
+        route, room = planner.route(self._guidance, start)
+        if not len(route) or math.dist(route[0], start) > 3 * planner.spacing:
+            return None
+        points: list[Point] = [*map(tuple, route[:-1].tolist()), target]
+        # A short cut may be a little tighter than the way that it cuts.
+        wanted = np.maximum(0.8 * np.minimum(np.minimum.accumulate(room), obstacles.robot.step), self._margin)
+        wanted = np.minimum(wanted, obstacles.clearance(start) - 1e-6)
+        furthest = min(len(points) - 1, round(_LOOK_AHEAD_STEPS * obstacles.robot.step / planner.spacing))
+        for index in range(furthest, 1, -max(1, furthest // 20)):
+            if obstacles.clearance(start, points[index]) >= wanted[index]:
+                return points[index]
+        return points[min(1, furthest)]
 
     def _make_for(self, aim: Point) -> bool:
         pose, step = self._executor.pose, self._obstacles.robot.step

@@ -13,10 +13,10 @@ from qnav.hardware.link.messages import MAX_DUTY
 from qnav.hardware.motion_executor import MotionExecutor
 from qnav.hardware.motor_model import TYPICAL_LAG_MS, Command, Motion, MotorModel, is_blocked, planned_motors
 from qnav.hardware.safety_filter import is_safe
-from qnav.planning.obstacle_map import Point
 from qnav.task.backend import TrialVoidError
 from qnav.task.robot import LEAST_MARGIN, Motors, Noise, Robot, Wheel
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
+from qnav.task.shapes import Point
 
 _PIVOT_MS = 200
 _DUTIES = (*range(35, MAX_DUTY, 20), MAX_DUTY)

@@ -88,6 +88,11 @@ class QLearningAgent:
         """Whether a turn that follows a turn goes the same way."""
         return self._keep_turning
 
+    @property
+    def guided(self) -> bool:
+        """Whether its goal readings must point at a planner's waypoint, as `Navigator` makes them."""
+        return self._table.guided
+
     def reset(self) -> None:
         """Forget the last action. Call it between trials."""
         self._latest = self._before = _NO_DECISION

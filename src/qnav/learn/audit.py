@@ -87,6 +87,8 @@ def audit_robot(
 def _shortest_way(env: TrainingEnv) -> list[tuple[int, float]]:
     """Its actions, each with the metres that it gains on the goal. Bends add up to turns."""
     arena, robot, goal = env.task.arena, env.task.robot, complex(*env.task.arena.goal.center)
+    if env.guided:  # every drive gains its length, and turns are few
+        return [(FORWARD, robot.step)] * env.fewest_steps
     route = np.append(env.paths.route(arena.start.center) @ (1, 1j), goal)  # as x + iy
     along = np.append(0, np.abs(np.diff(route)).cumsum())
     places = np.interp(robot.step * np.arange(env.fewest_steps + 1), along, route)

@@ -80,8 +80,10 @@ class BackendLearner(TDLearner):
 
     def __init__(self, backend: Backend, checkpoint: Path, *learner_arguments: Any) -> None:
         super().__init__(*learner_arguments)
-        has_margin = self._env.task.robot.margin
-        self._backend = _WithMargin(backend, self._env.model_for(self._rule.edges)) if has_margin else backend
+        (env,), (self._distribution,) = self._envs, self._distributions
+        self._backend = (
+            _WithMargin(backend, env.model_for(self._rule.edges)) if env.task.robot.margin else backend
+        )
         self._checkpoint = checkpoint
         self.failure: BackendError | None = None
 
@@ -141,7 +143,7 @@ class BackendTrainer(TableTrainer):
             learner = BackendLearner(
                 backend,
                 path,
-                self.env,
+                [self.env],
                 recipe.temporal,
                 self._bins.edges(),
                 recipe.keep_turning,

@@ -1,7 +1,7 @@
 """Bin edges that suit a robot and an arena, and ways to vary them."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,26 +11,42 @@ from qnav.task.task import Task
 if TYPE_CHECKING:  # `qnav evaluate` needs no recipe
     from qnav.learn.recipes import Refinement
 
+FACING_TURNS = 0.55  # just over half a turn to each side, so that no turn can step over a waypoint
 _READING_OF_EDGE = np.repeat(np.arange(len(SHAPE)), np.subtract(SHAPE, 1))
 _HEADING = _READING_OF_EDGE == 1
 
 
 def fitted_bins(task: Task) -> Bins:
     """A range's edges lie about one and a third, and three, steps beyond the body's outline."""
+    distances = round(0.354 * _journey(task), 4), round(0.668 * _journey(task), 4)
+    return Bins(goal_distance=distances, **_range_edges(task, _stride(task), (1.37, 2.95), (1.33, 2.7)))
+
+
+def guided_bins(task: Task) -> Bins:
+    """They depend on the robot alone. The route keeps clear of walls, so ranges matter only within a step."""
+    unit = task.robot.clearance_unit
+    aside = [min(round(share * task.robot.turn, 4), math.pi) for share in (0.37, FACING_TURNS, 1.05)]
+    return Bins(
+        goal_distance=(round(3 * unit, 4), round(10 * unit, 4)),
+        goal_heading=(*(-edge for edge in aside[::-1]), 0.0, *aside),
+        **_range_edges(task, unit, (0.9, 1.3), (0.3, 0.7)),
+    )
+
+
+def _range_edges(
+    task: Task, unit: float, front: tuple[float, float], side: tuple[float, float]
+) -> dict[str, Any]:
+    """So many units beyond the body's outline."""
     head = task.robot.head
 
-    def range_edges(look: float, steps: tuple[float, float]) -> tuple[float, ...]:
-        aside = head.offset * math.sin(look)
-        outline = math.sqrt(task.radius**2 - aside**2) - head.offset * math.cos(look)
-        return tuple(round(outline + count * _stride(task), 4) for count in steps)
+    def edges(look: float, units: tuple[float, float]) -> tuple[float, ...]:
+        outline = math.sqrt(task.radius**2 - (head.offset * math.sin(look)) ** 2) - head.offset * math.cos(
+            look
+        )
+        return tuple(round(outline + count * unit, 4) for count in units)
 
-    sides = range_edges(head.look, (1.33, 2.7))
-    return Bins(
-        goal_distance=(round(0.354 * _journey(task), 4), round(0.668 * _journey(task), 4)),
-        front_distance=range_edges(0.0, (1.37, 2.95)),
-        left_distance=sides,
-        right_distance=sides,
-    )
+    sides = edges(head.look, side)
+    return {"front_distance": edges(0.0, front), "left_distance": sides, "right_distance": sides}
 
 
 def _stride(task: Task) -> float:

@@ -182,9 +182,11 @@ class Recipe:
     temporal: TDSettings
     refinement: Refinement | None
     head_start: TDSettings | None = None  # run first in the built-in simulator, for a slow backend
+    guided: bool = False
 
     def as_dict(self) -> dict[str, Any]:
         settings = asdict(self)
+        del settings["guided"]  # a table's .json has it beside the settings
         for stage in filter(None, (settings["temporal"], settings["head_start"])):
             stage["reward"] = stage["reward"]._asdict()
         return settings
@@ -222,6 +224,17 @@ def make_recipe(
     return Recipe(name, True, True, temporal, Refinement(effort=float(effort)) if name == "best" else None)
 
 
+def make_guided(recipe: Recipe, step: float) -> Recipe:
+    """The route does the looking ahead, so the discount is strong and the reward is for progress along it."""
+    if recipe.name == "classic":
+        return replace(recipe, guided=True)
+    reward = Reward(action=-0.006, progress=0.02 / step, turn=0.0, back=0.0, goal=0.02, collision=-5.0)
+    temporal = replace(
+        recipe.temporal, gamma=0.8, reward=reward, alpha=(0.1, 0.0003), epsilon_floor=0.05, anywhere=0.9
+    )
+    return replace(recipe, temporal=temporal, guided=True)
+
+
 def make_backend_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) -> Recipe:
     """For a slow backend, where learning from zeros takes long. By default it goes on from `plain`."""
     if recipe.refinement:
@@ -231,7 +244,16 @@ def make_backend_recipe(recipe: Recipe, episodes: int | None, from_zeros: bool) 
         )
     if from_zeros or recipe.name == "classic":
         return recipe
-    algorithm = recipe.temporal.algorithm
-    length = recipe.temporal.episodes if episodes else 200
-    gently = TDSettings(algorithm, length, alpha=(0.002, 0.002), epsilon=0.02, epsilon_floor=0.02)
-    return replace(recipe, temporal=gently, head_start=make_recipe("plain", algorithm).temporal)
+    usual, length = recipe.temporal, recipe.temporal.episodes if episodes else 200
+    gently = TDSettings(
+        usual.algorithm,
+        length,
+        usual.gamma,
+        (usual.alpha[1],) * 2,
+        0.02,
+        epsilon_floor=0.02,
+        reward=usual.reward,
+    )
+    whole = make_recipe("plain", usual.algorithm).temporal
+    head_start = replace(usual, episodes=whole.episodes, epsilon_decay=whole.epsilon_decay)
+    return replace(recipe, temporal=gently, head_start=head_start)

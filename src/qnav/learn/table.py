@@ -72,13 +72,17 @@ class SavedPolicy(ABC):
         robot = self.origin.get("robot")
         return Robot() if robot is None else Robot.parse(robot, "The robot in the table's .json")
 
+    @property
+    def guided(self) -> bool:
+        """Whether its goal readings point at a planner's waypoint."""
+        if not isinstance(guided := self.origin.get("guided", False), bool):
+            raise QnavError("'guided' in the table's .json must be true or false. Restore the original file.")
+        return guided
+
     def suits(self, task: Task) -> bool:
-        """Whether it was trained for this arena and this robot, whatever their names."""
-        return bool(
-            self.arena
-            and self.arena.same_but_for_name(task.arena)
-            and self.robot.same_but_for_name(task.robot)
-        )
+        """Whether it was trained for this robot and, unless guided, this arena, whatever their names."""
+        same_arena = self.arena and self.arena.same_but_for_name(task.arena)
+        return bool((self.guided or same_arena) and self.robot.same_but_for_name(task.robot))
 
     @abstractmethod
     def write(self, output: OutputFolder, stem: str) -> None:

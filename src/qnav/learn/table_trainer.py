@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from qnav.common.threads import checked_jobs
-from qnav.learn.bin_edges import fitted_bins
+from qnav.learn.bin_edges import fitted_bins, guided_bins
+from qnav.learn.follower import follower_table
 from qnav.learn.population import Population
 from qnav.learn.recipes import MAX_EFFORT, Recipe, TDSettings, make_recipe
 from qnav.learn.table import Table
 from qnav.learn.td_learner import TDLearner
 from qnav.learn.trainer import VALIDATION_TRIALS, Monitor, Trained, Trainer
-from qnav.learn.training_env import Score
+from qnav.learn.training_env import Score, TrainingEnv, nominal_score
 from qnav.sim.simulator import greedy_policy
 from qnav.task.random_streams import Purpose, root_key
 from qnav.task.state import Bins
@@ -22,10 +23,13 @@ class TableTrainer(Trainer):
     """Follows a recipe. `jobs` is the number of cores for refinement, and does not change the result."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int = 0, jobs: int | None = None) -> None:
-        super().__init__(task, recipe.as_dict(), seed)
+        super().__init__(task, recipe.as_dict(), seed, recipe.guided)
         self.recipe, self._jobs, first = recipe, checked_jobs(jobs), recipe.temporal
         self.algorithm, self.reward, self.gamma = first.algorithm, first.reward, first.gamma
-        self._bins = fitted_bins(self.env.task) if recipe.fitted_edges else Bins()
+        self._envs, self._validation_envs = self._arenas()
+        self._bins = (
+            (guided_bins if recipe.guided else fitted_bins)(self.env.task) if recipe.fitted_edges else Bins()
+        )
         self._learner_for(first, Monitor()).learn(np.arange(1))
         self._validate(Table(bins=self._bins), Monitor(), trials=1)
         if recipe.refinement:
@@ -45,16 +49,21 @@ class TableTrainer(Trainer):
             table = Table(best.preferences, Bins.from_edges(best.edges), True, "preferences")
             validation, unrefined = self._validate(table, monitor), validation
         table.origin = self._origin(monitor, validation)
-        return Trained(table, monitor.log, validation, unrefined)
+        follower = self._validate(follower_table(self.env.task.robot), Monitor()) if recipe.guided else None
+        return Trained(table, monitor.log, validation, unrefined, follower)
+
+    def _arenas(self) -> tuple[list[TrainingEnv], list[TrainingEnv]]:
+        """Those to learn in, and those to validate in."""
+        return [self.env], [self.env]
 
     def _learner_for(self, settings: TDSettings, monitor: Monitor) -> TDLearner:
-        return TDLearner(self.env, settings, self._bins.edges(), self.recipe.keep_turning, self.seed, monitor)
+        return TDLearner(
+            self._envs, settings, self._bins.edges(), self.recipe.keep_turning, self.seed, monitor
+        )
 
     def _validate(self, table: Table, monitor: Monitor, trials: int = VALIDATION_TRIALS) -> Score:
         policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
-        score = self.env.score(
-            policy, self.env.nominal_trials, root_key(Purpose.VALIDATION, self.seed), trials
-        )
+        score = nominal_score(self._validation_envs, policy, root_key(Purpose.VALIDATION, self.seed), trials)
         monitor.count_check(score.steps)
         return score
 

@@ -1,6 +1,7 @@
 """Q-learning and SARSA: one step of them, and whole episodes in the built-in simulator."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from qnav.common.jit import jit_inline, jit_loop
 from qnav.learn.recipes import TDSettings
 from qnav.learn.table import TABLE_SHAPE
 from qnav.learn.trainer import Monitor
-from qnav.learn.training_env import TrainingEnv
+from qnav.learn.training_env import TrainingEnv, nominal_score
 from qnav.learn.update_rules import epsilon_greedy, update_and_choose
 from qnav.sim.simulator import SimModel, advance, greedy_policy
 from qnav.task.backend import choice_chance
@@ -20,6 +21,7 @@ from qnav.task.trial import Step, Trial, TrialDistribution, draw_trial, episode_
 
 CHECKS = 50  # of the greedy policy, over a run
 CHECK_TRIALS = 200
+_EPISODES_A_TURN = 50  # in one arena, where there are several
 
 
 class TDRule(NamedTuple):
@@ -93,7 +95,7 @@ class TDLearner:
 
     def __init__(
         self,
-        env: TrainingEnv,
+        envs: Sequence[TrainingEnv],
         settings: TDSettings,
         edges: Floats,
         keep_turning: bool,
@@ -101,10 +103,9 @@ class TDLearner:
         monitor: Monitor,
     ) -> None:
         self.q, self.episodes_done = np.zeros(TABLE_SHAPE), 0
-        self._env, self._settings, self._monitor = env, settings, monitor
+        self._envs, self._settings, self._monitor = envs, settings, monitor
         self._root, self._check_root = root_key(Purpose.TRAINING, seed), root_key(Purpose.SELECTION, seed)
-        self._distribution = env.trials(settings.anywhere, settings.conditions)
-        self._check_distribution = env.nominal_trials
+        self._distributions = [env.trials(settings.anywhere, settings.conditions) for env in envs]
         sarsa = settings.algorithm == "sarsa"
         self._rule = TDRule(self.q, edges, keep_turning, sarsa, settings.reward, settings.gamma)
 
@@ -125,8 +126,19 @@ class TDLearner:
     def learn(self, episodes: Ints, share_each: float = 0.0) -> tuple[Ints, float]:
         """Learn from the episodes of these numbers. Returns the outcomes of those done, and their reward."""
         outcomes = np.empty(len(episodes), np.int64)
-        model = self._env.model_for(self._rule.edges)
-        steps, reward = _learn_episodes(model, self._rule, self._distribution, self._plan(episodes), outcomes)
+        steps, reward, plan = 0, 0.0, self._plan(episodes)
+        turn = _EPISODES_A_TURN if len(self._envs) > 1 else len(episodes)
+        for first in range(0, len(episodes), turn):
+            arena, part = episodes[first] // turn % len(self._envs), slice(first, first + turn)
+            model, (keys, alphas, epsilons) = self._envs[arena].model_for(self._rule.edges), plan
+            more_steps, more_reward = _learn_episodes(
+                model,
+                self._rule,
+                self._distributions[arena],
+                (keys[part], alphas[part], epsilons[part]),
+                outcomes[part],
+            )
+            steps, reward = steps + more_steps, reward + more_reward
         self.episodes_done += len(episodes)
         self._monitor.count(len(episodes), steps, share_each * len(episodes))
         return outcomes, reward
@@ -139,7 +151,7 @@ class TDLearner:
     def _check(self, outcomes: Ints, reward: float) -> float:
         """Log a block of episodes, and return the greedy policy's success after it."""
         policy = greedy_policy(self.q, self._rule.edges, self._rule.keep_turning)
-        greedy = self._env.score(policy, self._check_distribution, self._check_root, CHECK_TRIALS)
+        greedy = nominal_score(self._envs, policy, self._check_root, CHECK_TRIALS)
         _, (alpha,), (epsilon,) = self._plan(np.array([self.episodes_done - 1]))
         rates = {"mean_reward": reward / len(outcomes), "epsilon": float(epsilon), "alpha": float(alpha)}
         self._monitor.count_check(greedy.steps)

@@ -16,6 +16,10 @@ from qnav.task.task import Task
 
 VALIDATION_TRIALS = 10_000
 POOR_BELOW = 0.95  # validation success
+TRY_GENERAL = (
+    "The guided table `general` follows a planned route, and needs no training for this arena or goal. "
+    "Try `qnav evaluate general` with the same --arena and --robot."
+)
 
 
 class LogRow(NamedTuple):
@@ -98,6 +102,7 @@ class Trained:
     log: list[LogRow]
     validation: Score  # greedy, nominal, from the start box, on trials that chose nothing
     unrefined: Score | None = None  # the same before refinement, if there was any
+    follower: Score | None = None  # the hand-written rule on the same trials, if the table is guided
     checkpoint: Path | None = None
     failure: BackendError | None = None  # what interrupted it, unless the user did
 
@@ -113,9 +118,11 @@ class Trainer(ABC):
     reward: Reward
     gamma: float
 
-    def __init__(self, task: Task, settings: dict[str, Any], seed: int) -> None:
-        self.env, self.seed = TrainingEnv(task), seed
+    def __init__(self, task: Task, settings: dict[str, Any], seed: int, guided: bool = False) -> None:
+        self.env, self.seed = TrainingEnv(task, guided), seed
         self.definition = {**self.env.task.as_dict(), "settings": settings, "seed": seed}
+        if guided:
+            self.definition["guided"] = True
 
     @abstractmethod
     def run(self, monitor: Monitor | None = None, folder: Path = Path()) -> Trained:
@@ -130,7 +137,7 @@ class Trainer(ABC):
             return []
         if trained.interrupted:
             return ["Training was stopped early. Let it run to the end."]
-        return self._weaknesses(trained) + self.env.difficulties()
+        return self._weaknesses(trained) + self.env.difficulties() + [TRY_GENERAL] * (not self.env.guided)
 
     @abstractmethod
     def _weaknesses(self, trained: Trained) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from qnav.common.choices import Conditions
 from qnav.planning.cost_to_go import CostToGo, build_cost_to_go
+from qnav.planning.router import Router
 from qnav.planning.shortest_paths import ShortestPaths
 from qnav.sim.simulator import CompiledPolicy, SimModel, build_model, play_trials
 from qnav.task.arena import MAX_STEPS
@@ -54,18 +55,26 @@ class Score(NamedTuple):
 class TrainingEnv:
     """A task with the margin added to the robot's radius. It refuses a goal that no learner can reach."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, guided: bool = False, check_time: bool = True) -> None:
         self.task = task = replace(task, with_margin=True) if task.robot.margin else task
-        self.paths = ShortestPaths(task)
-        shortest = self.paths.length(*task.arena.start.center)
-        if math.isnan(shortest):  # the task's own check works on polygons, which are a hair more lenient
+        self._guidance, self._max_steps, start = None, task.max_steps, task.arena.start.center
+        if guided:
+            router = Router(task.arena, task.robot)
+            self._guidance = router.planner.plan(task.arena.goal)
+            metres = router.route_length(self._guidance, start)
+            self._max_steps = int(task.guided_max_steps(metres))
+        elif math.isnan(metres := self.paths.length(*start)):  # the task's own check is a hair more lenient
             raise task.refusal("the robot cannot reach the goal: a gap is no wider than its body. Widen it.")
-        self.fewest_steps = math.ceil(shortest / task.robot.step)
-        if self.fewest_steps > task.max_steps:
+        self.guided, self.fewest_steps = guided, math.ceil(metres / task.robot.step)
+        if check_time and self.fewest_steps > self._max_steps:
             raise task.refusal(f"the robot cannot reach the goal in time. {self.lack_of_time}")
-        self.nominal_trials = task.trials({"zone": 1}, {"nominal": 1})
         self._models: dict[int, SimModel] = {}
         self._lock = threading.Lock()  # shapely's prepared state is not safe across threads
+        self.nominal_trials = self.trials(0.0, {"nominal": 1})
+
+    @cached_property
+    def paths(self) -> ShortestPaths:
+        return ShortestPaths(self.task)
 
     @property
     def lack_of_time(self) -> str:
@@ -77,7 +86,7 @@ class TrainingEnv:
         )
         return (
             f"The shortest way takes {self.fewest_steps} drives, and a trial ends after "
-            f"{self.task.max_steps} actions. {advice}"
+            f"{self._max_steps} actions. {advice}"
         )
 
     @cached_property
@@ -96,7 +105,8 @@ class TrainingEnv:
         """Trials of which the share `anywhere` do not begin in the start box."""
         with self._lock:
             anywhere = anywhere if anywhere and self.task.has_room_anywhere else 0.0
-            return self.task.trials({"zone": 1 - anywhere, "anywhere": anywhere}, conditions)
+            trials = self.task.trials({"zone": 1 - anywhere, "anywhere": anywhere}, conditions)
+        return trials._replace(max_steps=self._max_steps, guidance=self._guidance)
 
     def score(self, policy: CompiledPolicy, distribution: TrialDistribution, root: int, trials: int) -> Score:
         """Play the first trials of the stream `root`."""
@@ -114,10 +124,19 @@ class TrainingEnv:
                 f"wide{task.margin_words}, and steps of {task.robot.step:g} m. Widen the gaps to {roomy:.2f} "
                 "m, or shorten the step."
             )
-        if 1.8 * self.fewest_steps > task.max_steps:  # turns take time too
+        if 1.8 * self.fewest_steps > self._max_steps:  # turns take time too
             reasons.append(self.lack_of_time)
         if task.arena.goal.radius < task.robot.step:
             reasons.append(
                 "The goal's radius is less than a step, so the robot can stride over it. Enlarge the goal."
             )
         return reasons
+
+
+def nominal_score(envs: Sequence[TrainingEnv], policy: CompiledPolicy, root: int, trials: int) -> Score:
+    """The first trials of the stream `root`, from the start box, shared out among the arenas."""
+    shares = zip(envs, np.array_split(episode_keys([root], 0, trials), len(envs)), strict=True)
+    rows = [
+        play_trials(env.model_for(policy.edges), policy, env.nominal_trials, keys) for env, keys in shares
+    ]
+    return Score.of(np.concatenate(rows))

@@ -4,11 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from scipy.ndimage import distance_transform_edt
 
 from qnav.common.jit import jit_inline
-from qnav.planning.shortest_paths import ShortestPaths, in_wall_at
-from qnav.task.state import Floats
+from qnav.planning.shortest_paths import ShortestPaths
+from qnav.planning.tangents import GRAZE
+from qnav.task.free_space import wall_shapes
+from qnav.task.state import Flags, Floats
 from qnav.task.task import Task
 
 _MAX_POINTS = 40_000
@@ -30,13 +33,21 @@ def build_cost_to_go(task: Task, paths: ShortestPaths) -> CostToGo:
     ys, xs = np.mgrid[
         -height / 2 : height / 2 + 2 * spacing : spacing, -width / 2 : width / 2 + 2 * spacing : spacing
     ]
-    lengths, free = np.full(xs.shape, np.nan), ~in_wall_at(task, np.stack([xs, ys], axis=-1))
+    lengths, free = np.full(xs.shape, np.nan), ~_in_wall(task, np.stack([xs, ys], axis=-1))
     lengths[free] = paths.lengths(xs[free], ys[free])
     nearest_known = distance_transform_edt(np.isnan(lengths), return_distances=False, return_indices=True)
     # A start beside the goal must not make the rest of the floor worth many goals.
     journey = max(paths.length(*task.arena.start.center), math.hypot(width, height) / 2)
     to_go = np.nan_to_num(lengths[tuple(nearest_known)]) / journey
     return CostToGo(-width / 2, -height / 2, 1 / spacing, to_go)
+
+
+def _in_wall(task: Task, points: Floats) -> Flags:
+    """Whether the disc overlaps a wall or the boundary at each of an array of points."""
+    flat, radius = points.reshape(-1, 2), task.radius - GRAZE
+    hit = np.asarray((np.abs(flat) > np.divide(task.arena.size, 2) - radius).any(axis=1))
+    hit[shapely.STRtree(wall_shapes(task.arena)).query(shapely.points(flat), "dwithin", radius)[0]] = True
+    return hit.reshape(points.shape[:-1])
 
 
 @jit_inline

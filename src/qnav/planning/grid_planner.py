@@ -1,82 +1,173 @@
-"""Plans a way across the floor that keeps well clear of walls where it can."""
+"""The planner: Dijkstra's algorithm on a grid, with nearness to walls as a cost."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
+from numpy.typing import NDArray
+from scipy import ndimage
 
-from qnav.planning.obstacle_map import ObstacleMap, Point
-from qnav.task.state import Floats
+from qnav.common.errors import QnavError
+from qnav.common.jit import jit_inline, jit_loop
+from qnav.task.arena import Arena, Goal
+from qnav.task.face_grid import face_grid
+from qnav.task.geometry import distances_to_walls
+from qnav.task.guidance import NO_WAY, Guidance, route_start
+from qnav.task.robot import Robot
+from qnav.task.shapes import Point
+from qnav.task.state import Floats, Ints
 
-_CELLS_PER_RADIUS = 7
-_MAX_CELLS = 400_000
-_NEIGHBOURS = (1, 0), (0, 1), (1, 1), (1, -1)
-_CRAMPED_COST, _WITHIN_MARGIN_COST = 4.0, 50.0  # times a cell's length
-_LOOK_AHEAD_STEPS = 12
+MAX_POINTS = 4_000_000
+_POINTS_PER_UNIT, _LEAST_POINTS_PER_RADIUS = 5, 2
+_MOVES = np.array([(x, y) for x in range(-2, 3) for y in range(-2, 3) if math.gcd(x, y) == 1])  # 16
+_BORDER = 2  # points outside the boundary, so that no move leaves the grid
+# Room round the body is in the robot's clearance units, which are usually steps.
+# A metre costs 1 in the open, and more as each of these two is used up.
+_ROOMY, _ROOMY_COST = 1.2, 3.0
+_TIGHT, _TIGHT_COST = 0.4, 200.0
+# A far waypoint gives straight driving. Near a wall it would cut the corner, so it comes nearer.
+_LEAST_LOOK_AHEAD, _LOOK_AHEAD_PER_ROOM = 0.8, 1.5
+_MOST_ROOM = 2.1  # more counts as no more
+
+_Points = NDArray[np.int32]
+
+
+class _Search(NamedTuple):
+    """Dial's form of Dijkstra's algorithm, whose time is linear in the number of points.
+
+    No move costs less than 1, so all points whose totals share a whole number can be settled in any order.
+    They wait in a ring of doubly linked lists, whose heads come after the points in `after` and `before`.
+    """
+
+    costs: NDArray[np.float32]  # of a move of one spacing at each point; 0 where the robot does not fit
+    offsets: Ints  # of the neighbours
+    lengths: Floats  # of the moves to them, in spacings
+    totals: Floats
+    after: _Points
+    before: _Points
+
+
+@jit_inline
+def _head(search: _Search, total: float) -> int:
+    points = len(search.costs)
+    return points + (int(total) & (len(search.after) - points - 1))  # the ring's size is a power of two
+
+
+@jit_inline
+def _enqueue(search: _Search, point: int, total: float) -> None:
+    head = _head(search, total)
+    first = search.after[head]
+    search.totals[point], search.after[point], search.before[point] = total, first, head
+    search.before[first] = search.after[head] = point
+
+
+@jit_inline
+def _dequeue(search: _Search, point: int) -> None:
+    after, before = search.after[point], search.before[point]
+    search.after[before], search.before[after] = after, before
+
+
+@jit_loop
+def _spread(search: _Search, ends: Ints, guidance: Guidance) -> None:
+    """Fill in the guidance's routes, from their ends outwards."""
+    costs, offsets, lengths, totals, after, _ = search
+    for end in ends:
+        _enqueue(search, end, 0.0)
+        guidance.onward[end] = end
+    waiting, settled = len(ends), 0.0
+    while waiting:
+        point = after[_head(search, settled)]
+        if point >= len(costs):
+            settled += 1.0
+            continue
+        _dequeue(search, point)
+        waiting -= 1
+        for move in range(len(offsets)):
+            other = np.uint64(point + offsets[move])
+            total = totals[point] + 0.5 * lengths[move] * (costs[point] + costs[other])
+            if total < totals[other]:
+                if guidance.onward[other] == NO_WAY:
+                    waiting += 1
+                else:
+                    _dequeue(search, point + offsets[move])
+                _enqueue(search, point + offsets[move], total)
+                guidance.onward[other] = point
+                guidance.metres[other] = guidance.metres[point] + lengths[move] * guidance.spacing
 
 
 class GridPlanner:
-    """Dijkstra's algorithm on a grid, with nearness to obstacles as a cost. It replans when they change."""
+    """Plans routes for one robot in one arena. They keep the robot's margin, and more where there is room."""
 
-    def __init__(self, obstacles: ObstacleMap, margin: float) -> None:
-        self._obstacles, self._margin = obstacles, margin
-        (width, height), radius = obstacles.arena.size, obstacles.robot.radius
-        self._cell = max(radius / _CELLS_PER_RADIUS, math.sqrt(width * height / _MAX_CELLS))
-        xs, ys = (
-            np.linspace(-side / 2, side / 2, math.ceil(side / self._cell) + 1) for side in (width, height)
+    def __init__(self, arena: Arena, robot: Robot, margin: float | None = None) -> None:
+        self._unit, self._margin = robot.clearance_unit, robot.margin if margin is None else margin
+        (width, height), radius = arena.size, robot.radius
+        coarsest = radius / _LEAST_POINTS_PER_RADIUS  # a move must not jump over a wall
+        self.spacing = max(
+            min(self._unit / _POINTS_PER_UNIT, coarsest), math.sqrt(width * height / MAX_POINTS)
         )
-        self._shape = len(xs), len(ys)
-        self._points = np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1).reshape(-1, 2)
-        self._room = self._mapped_room = obstacles.mapped_clearances(self._points)
-        self._planned_for: object = None
+        if self.spacing > coarsest:
+            raise QnavError(
+                f"Arena '{arena.label}' is too large to plan in for a robot of radius {radius:g} m. "
+                "Use a smaller part of it."
+            )
+        columns, rows = (math.ceil(side / 2 / self.spacing) + _BORDER for side in arena.size)
+        self._xs, self._ys = (np.arange(-half, half + 1) * self.spacing for half in (columns, rows))
+        reach = self._margin + _MOST_ROOM * self._unit
+        room = distances_to_walls(face_grid(arena, radius + reach), self._points()) - radius
+        self._mapped = np.minimum(room, reach).astype(np.float32)
+        self._mapped[np.abs(self._ys) >= height / 2] = self._mapped[:, np.abs(self._xs) >= width / 2] = 0.0
+        self.avoid(None)
 
-    def aim(self, start: Point, target: Point) -> Point | None:
-        """The furthest point of the way that can be driven to in a straight line. None if there is no way."""
-        path = self._path(start, target)
-        if not path:
-            return None
-        obstacles, here = self._obstacles, self._obstacles.clearance(start)
-        points = [*map(tuple, self._points[path[:-1]].tolist()), target]
-        # A short cut may be a little tighter than the way that it cuts.
-        wanted = 0.8 * np.minimum(np.minimum.accumulate(self._room[path]), obstacles.robot.step)
-        furthest = min(len(path) - 1, round(_LOOK_AHEAD_STEPS * obstacles.robot.step / self._cell))
-        for index in range(furthest, 2, -max(1, furthest // 20)):
-            if obstacles.clearance(start, points[index]) >= min(
-                max(wanted[index], self._margin), here - 1e-6
-            ):
-                return points[index]
-        return points[min(2, furthest)]
+    def _points(self) -> Floats:
+        return np.stack(np.meshgrid(self._xs, self._ys, copy=False), axis=-1)
 
-    def _path(self, start: Point, target: Point) -> list[int]:
-        if (target, self._obstacles.detected) != self._planned_for:
-            self._plan(target)
-        cell = self._nearest(start)
-        if cell is None or self._end is None or (self._next[cell] < 0 and cell != self._end):
-            return []
-        path = [cell]
-        while path[-1] != self._end:
-            path.append(self._next[path[-1]])
-        return path
+    def avoid(self, clearances: Callable[[Floats], Floats] | None) -> None:
+        """Plan round obstacles that the arena lacks, given the room that they leave at points (x, y)."""
+        self._room = self._mapped
+        if clearances:
+            self._room = np.minimum(self._room, clearances(self._points()), dtype=np.float32)
+        units, fits = (self._room - self._margin) / np.float32(self._unit), self._room > 0
+        roomy, tight = (np.clip(1 - units / np.float32(wanted), 0, 1) ** 2 for wanted in (_ROOMY, _TIGHT))
+        self._costs = (fits * (1 + _ROOMY_COST * roomy + _TIGHT_COST * tight)).astype(np.float32).ravel()
+        look_ahead = self._unit * (_LEAST_LOOK_AHEAD + _LOOK_AHEAD_PER_ROOM * np.maximum(units, 0))
+        self._look_ahead = look_ahead.astype(np.float32).ravel()
+        rows, columns = ndimage.distance_transform_edt(~fits, return_distances=False, return_indices=True)
+        self._nearest_open = np.maximum(rows * len(self._xs) + columns, 0).astype(np.int32).ravel()
 
-    def _plan(self, target: Point) -> None:
-        """The next cell towards the target, from every cell."""
-        self._planned_for = target, list(self._obstacles.detected)
-        self._room = np.minimum(self._mapped_room, self._obstacles.detected_clearances(self._points))
-        cramped = np.maximum(1 - self._room / self._obstacles.robot.step, 0)
-        costs = 1 + _CRAMPED_COST * cramped + _WITHIN_MARGIN_COST * (self._room < self._margin)
-        cells = np.flatnonzero(self._room > 0)  # none is at the rim, so each has all its neighbours
-        ends = np.concatenate([cells + across * self._shape[1] + up for across, up in _NEIGHBOURS])
-        lengths = np.repeat([math.hypot(*step) for step in _NEIGHBOURS], len(cells))
-        starts, joined = np.tile(cells, len(_NEIGHBOURS)), self._room[ends] > 0
-        weights = lengths * (costs[starts] + costs[ends])
-        links = starts[joined].astype(np.int32), ends[joined].astype(np.int32)  # as older scipy needs
-        graph = coo_array((weights[joined], links), (len(costs), len(costs)))
-        self._end = self._nearest(target)
-        if self._end is not None:
-            self._next = dijkstra(graph.tocsr(), False, self._end, return_predecessors=True)[1].tolist()
+    def plan(self, goal: Goal) -> Guidance:
+        """The routes from everywhere to the goal. Threads may plan at the same time."""
+        count, lengths = len(self._costs), np.hypot(*_MOVES.T)
+        buckets = 2 ** math.ceil(math.log2(lengths.max() * (1 + _ROOMY_COST + _TIGHT_COST) + 2))
+        after, totals = np.arange(count + buckets, dtype=np.int32), np.where(self._costs > 0, np.inf, -1.0)
+        search = _Search(self._costs, _MOVES @ (1, len(self._xs)), lengths, totals, after, after.copy())
+        layout = float(self._xs[0]), float(self._ys[0]), self.spacing, len(self._xs), len(self._ys)
+        onward, metres = np.full(count, NO_WAY, np.int32), np.zeros(count, np.float32)
+        guidance = Guidance(*layout, self._nearest_open, onward, metres, self._look_ahead)
+        _spread(search, self._ends(goal), guidance)
+        return guidance
 
-    def _nearest(self, point: Point) -> int | None:
-        """The nearest cell where the body fits, if one is close."""
-        gaps: Floats = np.where(self._room > 0, np.hypot(*(self._points - point).T), np.inf)
-        return int(gaps.argmin()) if gaps.min() < 3 * self._cell else None
+    def _ends(self, goal: Goal) -> Ints:
+        """In each part of the goal that the robot fits in, the point that is deepest inside that part."""
+        radius = max(goal.radius, self.spacing)
+        columns, rows = (
+            np.flatnonzero(np.abs(along - centre) <= radius)
+            for along, centre in zip((self._xs, self._ys), goal.center, strict=True)
+        )
+        off_centre = np.hypot(self._xs[columns] - goal.center[0], self._ys[rows, None] - goal.center[1])
+        depth = np.minimum(radius - off_centre, self._room[np.ix_(rows, columns)])
+        if not (depth > 0).any():
+            return np.empty(0, np.int64)
+        parts, count = ndimage.label(depth > 0, np.ones((3, 3)))
+        row, column = np.transpose(
+            ndimage.maximum_position(depth - 0.01 * off_centre, parts, range(1, count + 1))
+        )
+        return np.asarray(rows[row] * len(self._xs) + columns[column], np.int64)
+
+    def route(self, guidance: Guidance, start: Point) -> tuple[Floats, Floats]:
+        """The route from `start`, and the room round the robot at each point. Empty if there is none."""
+        path = [route_start(guidance, *start)]
+        while (point := int(guidance.onward[path[-1]])) not in (path[-1], NO_WAY):
+            path.append(point)
+        rows, columns = np.divmod(np.array(path * (point != NO_WAY), int), len(self._xs))
+        return np.stack([self._xs[columns], self._ys[rows]], axis=1), self._room[rows, columns].astype(float)

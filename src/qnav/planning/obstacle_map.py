@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 
 from qnav.task.arena import Arena
+from qnav.task.face_grid import face_grid
 from qnav.task.free_space import wall_shapes
-from qnav.task.geometry import face_grid, ranges, rays_of
+from qnav.task.geometry import ranges, rays_of
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot
+from qnav.task.shapes import Point
 from qnav.task.state import MAX_RANGE, Floats, Ranges
-
-Point = tuple[float, float]
 
 _TOUCHING_M = 0.0005  # a wall stops the body, so the camera sees it at the wall and never in it
 _WIDEST_BEAM = 0.45  # radians to each side, from within which a mapped wall may echo
@@ -33,12 +33,12 @@ class ObstacleMap:
     def __init__(self, arena: Arena, robot: Robot) -> None:
         self.arena, self.robot = arena, robot
         self.detected: list[shapely.Geometry] = []
-        self._open = shapely.box(*arena.rim.bounds) - shapely.union_all(wall_shapes(arena))
+        self._open = shapely.box(*arena.boundary.bounds) - shapely.union_all(wall_shapes(arena))
         self._walls = self._open.boundary
-        corners = shapely.get_coordinates(shapely.box(*arena.rim.bounds))
+        corners = shapely.get_coordinates(shapely.box(*arena.boundary.bounds))
         self._solids = [*wall_shapes(arena), *map(shapely.LineString, pairwise(corners))]
         shapely.prepare(self._open)
-        self._grid, self._rays = face_grid(arena, MAX_RANGE), rays_of(robot.head, MAX_RANGE)
+        self._grid, self._rays = face_grid(arena, MAX_RANGE, seen=True), rays_of(robot.head, MAX_RANGE)
         self._sight = max(0.3, robot.radius + 4 * robot.step)  # beyond this, an echo's place is too vague
 
     def mapped_ranges(self, pose: Pose) -> Ranges:
@@ -81,12 +81,8 @@ class ObstacleMap:
         """As `wall_clearance`, with the detected obstacles too."""
         return min(self.wall_clearance(start, end), float(self._detected_clearance(_line(start, end))))
 
-    def mapped_clearances(self, points: Floats) -> Floats:
-        spots = shapely.points(points)
-        _, gaps = shapely.STRtree(self._solids).query_nearest(spots, return_distance=True, all_matches=False)
-        return np.asarray(gaps - self.robot.radius)
-
     def detected_clearances(self, points: Floats) -> Floats:
+        """At each of an array of points (x, y)."""
         return self._detected_clearance(shapely.points(points))
 
     def each_clearance(self, start: Point, end: Point | None = None) -> Floats:

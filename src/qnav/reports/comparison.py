@@ -32,6 +32,8 @@ _COLOURS = {
     "sarsa": ORANGE,
     "dqn": RED,
     "default": GREEN,
+    "guided": "#8c564b",
+    "general": "#6a3d9a",
 }
 
 
@@ -225,7 +227,9 @@ def _section(arena: ArenaStatistics, trials: int) -> dict[str, Any]:
     return {
         "name": arena.name,
         "tables": tables_for(arena, trials),
-        "curves": data_url(curves_picture(ran)),
+        "curves": data_url(curves_picture(learners))
+        if (learners := [it for it in ran if it.row.recipe])
+        else None,
         "routes": routes,
     }
 

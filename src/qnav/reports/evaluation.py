@@ -14,8 +14,8 @@ from matplotlib.patches import Patch
 
 from qnav.learn.table import Table
 from qnav.reports.arena import BLUE, GREEN, INK, ORANGE, PURPLE, RED, arena_figure
-from qnav.reports.trial_text import metric_lines
-from qnav.task.arena import Arena
+from qnav.reports.trial_text import guidance_text, metric_lines
+from qnav.task.arena import Arena, Goal
 from qnav.task.metrics import Rows
 from qnav.task.rules import ACTIONS, COLLISION, OUTCOMES, STOPPED, SUCCESS, TIMEOUT
 from qnav.task.runner import Route, TrialRecord
@@ -49,8 +49,14 @@ def report_page(
     trials = list(traced.values())
     # Failures picked out from later trials would make the routes look worse than they are.
     unpicked = [trial for place, (number, trial) in enumerate(traced.items()) if place == number]
+    goals = (
+        {}
+        if summary["goal"] == "random"
+        else {"goal": Goal(center=summary["goal"], radius=summary["goal_radius"])}
+    )
     return render_page(
         "evaluation.html",
+        guidance=guidance_text(summary) if summary["guided"] else None,
         task=task,
         table=table,
         summary=summary,
@@ -59,9 +65,9 @@ def report_page(
         if "predicted" in summary
         else {},
         route_count=len(unpicked),
-        routes=data_url(routes_picture(task.arena, [trial.route() for trial in unpicked])),
+        routes=data_url(routes_picture(task.arena, [trial.route() for trial in unpicked], goals=goals)),
         failure_count=len(failures),
-        failures=data_url(_failures_picture(task.arena, failures, trials)) if len(failures) else None,
+        failures=data_url(_failures_picture(task.arena, failures, trials, goals)) if len(failures) else None,
         policy=data_url(policy_picture(table, trials)) if table else None,
     )
 
@@ -78,16 +84,20 @@ def _outcome_legend(figure: Figure, outcomes: list[int]) -> None:
     figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
 
 
-def routes_picture(arena: Arena, routes: list[Route], inches: float = 5.5) -> Figure:
+def routes_picture(
+    arena: Arena, routes: list[Route], inches: float = 5.5, goals: dict[str, Goal] | None = None
+) -> Figure:
     """The routes over the arena, coloured by how they ended."""
-    figure, axes = arena_figure(arena, inches)
+    figure, axes = arena_figure(arena, inches, goals)
     axes.add_collection(_routes(routes, 0.5 if len(routes) <= 30 else 0.25))
     _outcome_legend(figure, [route.outcome for route in routes])
     return figure
 
 
-def _failures_picture(arena: Arena, failures: Rows, trials: list[TrialRecord]) -> Figure:
-    figure, axes = arena_figure(arena)
+def _failures_picture(
+    arena: Arena, failures: Rows, trials: list[TrialRecord], goals: dict[str, Goal]
+) -> Figure:
+    figure, axes = arena_figure(arena, goals=goals)
     axes.add_collection(
         _routes([trial.route() for trial in trials if trial.row["outcome"][0] != SUCCESS], 0.2)
     )
@@ -127,7 +137,7 @@ def policy_picture(table: Table, trials: list[TrialRecord]) -> Figure:
         axes.set_title(titles[distance], fontsize=10, loc="left")
         axes.set_yticks(range(SHAPE[1]), sectors, fontsize=8)
         axes.set_xticks([])
-    panels[1].set_ylabel("direction of the goal (+ is to the left)")
+    panels[1].set_ylabel(f"direction of the {'waypoint' if table.guided else 'goal'} (+ is to the left)")
     panels[2].set_xticks(range(27), ["\n".join(words) for words in product(_NEARNESS, repeat=3)], fontsize=8)
     panels[2].set_xlabel("ranges: front (top line), left (middle line), right (bottom line)")
     handles = [Patch(color=colour, label=name) for colour, name in zip(_ACTION_COLOURS, ACTIONS, strict=True)]

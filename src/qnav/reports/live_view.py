@@ -14,6 +14,7 @@ from qnav.hardware.operator_console import KEYS_HELP
 from qnav.planning.obstacle_map import ahead
 from qnav.reports.overlay import Colour, draw_arena, draw_path
 from qnav.reports.window import Preview
+from qnav.task.arena import Goal
 from qnav.task.pose import Pose
 from qnav.task.rules import ACTIONS, NO_ACTION
 from qnav.task.state import Bins, discretize
@@ -40,9 +41,10 @@ class LiveView:
         self._trials, self.trials_done = trials, 0
         self._trail: list[Observation] = []
         self._action, self._next_redraw = NO_ACTION, 0.0
+        self._goal = executor.obstacles.arena.goal
 
-    def add_step(self, step: Step, action: int) -> None:
-        self._trail[step.number :], self._action = [step.seen], action
+    def add_step(self, step: Step, action: int, goal: Goal) -> None:
+        self._trail[step.number :], self._action, self._goal = [step.seen], action, goal
 
     def show_in(self, window: Preview) -> None:
         began = time.monotonic()
@@ -69,7 +71,9 @@ class LiveView:
         if not localizer.frame:
             return None
         rig, robot = localizer.tracker.rig, obstacles.robot
-        canvas = draw_arena(localizer.frame.picture, rig, obstacles.arena)
+        canvas = draw_arena(
+            localizer.frame.picture, rig, obstacles.arena.model_copy(update={"goal": self._goal})
+        )
         top = rig.layout.robot_marker_height
 
         def trace(path: ArrayLike, colour: Colour, height: float = top) -> None:

@@ -4,8 +4,10 @@ import functools
 
 import cv2
 import numpy as np
+import shapely
 
-from qnav.task.arena import Arena, Box
+from qnav.task.arena import Arena
+from qnav.task.free_space import wall_shapes
 from qnav.vision.arrays import Floats, Picture
 from qnav.vision.chessboard import coverage
 from qnav.vision.markers import find_markers
@@ -40,9 +42,9 @@ def draw_arena(picture: Picture, rig: Rig, arena: Arena) -> Picture:
 
     trace = functools.partial(draw_path, canvas, rig)
     for height, colour in (0.0, _FOOT), (arena.wall_height, _WALL):
-        for box in arena.rim, *arena.walls:
-            trace(_round(box), height, colour)
-    trace(_round(arena.start), 0.0, _START, "start")
+        for ring in shapely.get_rings([shapely.box(*arena.boundary.bounds), *wall_shapes(arena)]):
+            trace(_round(ring), height, colour)
+    trace(_round(shapely.box(*arena.start.bounds).exterior), 0.0, _START, "start")
     angles = np.linspace(0, 2 * np.pi, 49)
     trace(arena.goal.center + arena.goal.radius * np.c_[np.cos(angles), np.sin(angles)], 0.0, _GOAL, "goal")
     for word, tip in zip("xy", np.eye(2) * min(arena.size) / 10, strict=True):
@@ -59,10 +61,9 @@ def draw_markers(picture: Picture, over: Picture | None = None) -> Picture:
     return canvas
 
 
-def _round(box: Box) -> Floats:
+def _round(ring: shapely.LinearRing) -> Floats:
     """In short pieces, since the lens bends straight lines."""
-    left, bottom, right, top = box.bounds
-    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)])
+    corners = shapely.get_coordinates(ring)
     return np.linspace(corners[:-1], corners[1:], 16, axis=1).reshape(-1, 2)
 
 

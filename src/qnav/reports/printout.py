@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -16,7 +17,9 @@ from matplotlib.patches import Circle, PathPatch, Rectangle
 from matplotlib.path import Path as Outline
 
 from qnav.common.errors import QnavError, check_choice
+from qnav.reports.arena import wall_patch
 from qnav.task.arena import Arena
+from qnav.task.free_space import wall_shapes
 from qnav.vision.arrays import Flags
 from qnav.vision.camera import USUAL_SIZE
 from qnav.vision.chessboard import COLUMNS, ROWS, SQUARE_M
@@ -186,13 +189,14 @@ def _plan(page: _Page, arena: Arena, layout: Layout, middle: float) -> None:
     scale = min(np.array([130, 90]) / np.maximum(2 * corners[2], arena.size))
     origin = np.array([page.width / 2, middle])
     styles: list[tuple[Any, dict[str, Any]]] = [
-        (arena.rim, {"fill": False, "linewidth": 2}),
+        (arena.boundary, {"fill": False, "linewidth": 2}),
         (arena.start, {"color": "0.85"}),
-        *((wall, {"color": "black", "linewidth": 0.5}) for wall in arena.walls),
     ]
     for box, style in styles:
         corner = tuple(origin + scale * np.array(box.bounds[:2]))
         page.axes.add_artist(Rectangle(corner, scale * box.size[0], scale * box.size[1], **style))
+    walls = shapely.transform(wall_shapes(arena), lambda points: origin + scale * points)
+    page.axes.add_collection(wall_patch(walls, color="black", linewidth=0.5), autolim=False)
     goal, start = (origin + scale * np.array(part.center) for part in (arena.goal, arena.start))
     page.axes.add_patch(Circle(tuple(goal), scale * arena.goal.radius, color="0.85"))
     for word, (x, y) in ("start", start), ("goal", goal):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from qnav.common.choices import ALGORITHM_NAMES
 from qnav.common.events import Notice
+from qnav.common.shipped import DEFAULT_ARENA
 from qnav.learn.trainer import Trained, Trainer
 from qnav.learn.training_env import Score
 from qnav.task.metrics import wilson_interval
@@ -82,28 +83,46 @@ def trial_notices(summary: dict[str, Any]) -> list[Notice]:
     """What a run of trials ends by saying."""
     headline = "{counts[success]:,} of {trials:,} trials reached the goal in {arena}".format_map(summary)
     lines = ["Robot {robot}, {conditions} conditions, start {start}, backend {backend}".format_map(summary)]
+    if (goal := summary["goal"]) != summary["task"]["arena"]["goal"]["center"]:
+        lines[0] += ", random goals" if goal == "random" else ", goal ({:g}, {:g})".format(*goal)
     for name, value, interval, *_ in [("", "", "95% interval"), *metric_lines(summary)]:
         lines.append(f"  {name:<16}{value:>11}   {interval}".rstrip())
     return [
         Notice(headline + " (stopped early)" * summary["interrupted"], "headline"),
-        Notice("\n".join(lines)),
+        Notice("\n".join(lines + [guidance_text(summary)] * summary["guided"])),
     ]
+
+
+def guidance_text(summary: dict[str, Any]) -> str:
+    """How much of a guided policy's success is the planner's."""
+    words = "A planner that knows the map chose the routes."
+    if not (follower := summary.get("follower")):
+        return words
+    where = "" if summary["backend"] == "builtin" else " in the built-in simulator"
+    return (
+        f"{words} With those, the hand-written follower reaches the goal in "
+        f"{follower['counts']['success']:,} of the same {follower['trials']:,} trials{where}, without "
+        "learning."
+    )
 
 
 def training_notices(trainer: Trainer, trained: Trained, path: Path) -> list[Notice]:
     """What a training ends by saying: the validation success and, if that is poor, the likely causes."""
     origin, score, is_dqn = trained.table.origin, trained.validation, trainer.algorithm == "dqn"
     kind, episodes = ("network", f" ({origin['episodes_done']:,} episodes)") if is_dqn else ("table", "")
+    arena = "" if origin["arena"] else f"--arena {DEFAULT_ARENA} "
     ending = f"Stopped early, and kept the best {kind} so far," if trained.interrupted else "Trained"
     lines = [
         f"{ending} in {origin['seconds']:.1f} s and {origin['steps']:,} simulated actions{episodes}.",
         f"{kind.capitalize()}: {path} (its .json, log and learning curve are beside it)",
-        f"Next: qnav evaluate {shlex.quote(path.as_posix())} --trials 10000",
+        f"Next: qnav evaluate {shlex.quote(path.as_posix())} {arena}--trials 10000",
     ]
     if trained.unrefined:
         lines.append(
             f"Plain {ALGORITHM_NAMES[trainer.algorithm]}, before refinement: {_success(trained.unrefined)}"
         )
+    if trained.follower:
+        lines.append(f"The hand-written follower, on the same routes: {_success(trained.follower)}")
     where = "" if origin["backend"] == "builtin" else " in the built-in simulator"
     validation = f"Validation success: {_success(score)} in {score.trials:,} fresh trials{where}"
     notices = [Notice("\n".join(lines)), Notice(validation, "headline")]

@@ -3,32 +3,30 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any
 
 from qnav.common.errors import BackendError, QnavError, whole_number
-from qnav.common.events import Event, Listener, Notice, ignore
+from qnav.common.events import Listener, Notice, ignore
 from qnav.common.files import OutputFolder
 from qnav.hardware.backend import HardwareBackend
-from qnav.hardware.compatibility import check_profile, check_rig_error, whose
 from qnav.hardware.motor_model import MotorModel, typical_motors
-from qnav.hardware.profile_file import DEFAULT_PROFILE
 from qnav.learn.table import Table, sha256_of
 from qnav.planning.obstacle_map import ObstacleMap
 from qnav.reports.trial_text import deployment_text
-from qnav.runs.calibrate_motors import measure_motors
-from qnav.runs.hardware_session import HardwareSession, ask_to_begin, checked_rig, open_session
+from qnav.runs.hardware_session import HardwareSession, ask_to_begin, open_session
 from qnav.runs.journal import Entry, Journal, ReplayBackend
 from qnav.runs.output import RunResult, open_output, run_name
+from qnav.runs.robot_run import calibrated_now, open_view, rig_for, robot_and_table
+from qnav.runs.schedule import TrialSchedule
 from qnav.runs.settings import DeploySettings
-from qnav.runs.trials import Evaluation, StepTaken, TrialLog, TrialsEnded, conclude, load_policy
+from qnav.runs.trials import Evaluation, TrialLog, TrialsEnded, conclude
+from qnav.runs.webots import UNSUITED
+from qnav.task.arena import load_arena
 from qnav.task.backend import TrialVoidError
-from qnav.task.robot import Robot, load_robot
 from qnav.task.task import Task
 
 MAX_ROBOT_TRIALS = 100_000
 PREDICTED_TRIALS = 10_000
-_WATCHABLE_PACE = 4.0  # of a virtual robot in a window, in times real time
 
 
 def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
@@ -36,20 +34,13 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
     if (settings.manual and settings.virtual) or (settings.uncalibrated and not settings.virtual):
         raise QnavError("--manual is only for a real robot, and --uncalibrated only for a virtual one.")
     whole_number("Trials", settings.trials, 1, MAX_ROBOT_TRIALS)
-    table, name = load_policy(settings.table)
-    if not isinstance(table, Table):
-        raise QnavError(f"{name} is a DQN, not a table. Give a table from `qnav train --algo qlearning`.")
-    if not (arena := table.arena):
-        raise QnavError(f"{name} does not say which arena it is for. Make a table with `qnav train`.")
-    if rig := checked_rig(settings, arena):
-        check_rig_error(rig, table.robot.margin)
-    task = Task(arena, _profile(table, settings))
-    if rig and not rig.layout.has_walls_of(arena):
-        warning = (
-            "The table's walls are not those that the rig was calibrated with. The safety stop knows only "
-            "the table's, so see that they are the ones on the floor."
-        )
-        emit(Notice(warning, "warning"))
+    profile, table, name = robot_and_table(settings, settings.table, settings.robot, emit)
+    if not (arena := load_arena(settings.arena) if settings.arena else table.arena):
+        raise QnavError(f"{name} does not say which arena it is for. Give one with --arena.")
+    rig = rig_for(settings, arena, table, emit)
+    task = Task(arena, profile)
+    if not table.guided and not (table.arena and table.arena.same_but_for_name(arena)):
+        emit(UNSUITED)
     stem = run_name(arena.label, "virtual" if settings.virtual else "deploy")
     with (
         open_output(settings.out, stem, emit) as output,
@@ -60,16 +51,17 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
         if settings.uncalibrated:
             robot = robot.model_copy(update={"motors": typical_motors(robot)})
         elif not robot.motors:
-            changes = measure_motors(session, settings.virtual_seed, emit)
-            robot = Robot.parse(robot.model_dump() | changes, "The calibration")
-        evaluation = Evaluation(table, Task(arena, robot), settings.trials)
+            robot, table = calibrated_now(session, settings, settings.table, table, emit)
+        evaluation = Evaluation(table, TrialSchedule(Task(arena, robot)), settings.trials)
         summary, failure = Deployment(settings, evaluation, session, journal).run(name, output, emit)
     return conclude(summary, output.folder, failure, f"Repeat it with --out {output.folder} to go on.", emit)
 
 
 def run_identity(table: Table, task: Task, settings: DeploySettings) -> dict[str, Any]:
     """What a run must share with the one that it continues. The motors may be calibrated between."""
-    policy = table.values.tobytes() + table.bins.edges().tobytes() + bytes([table.keep_turning])
+    policy = (
+        table.values.tobytes() + table.bins.edges().tobytes() + bytes([table.keep_turning + 2 * table.guided])
+    )
     return {
         "table": sha256_of(policy),
         "arena": task.as_dict()["arena"],
@@ -103,7 +95,7 @@ class Deployment:
         """Write the result files. Returns the summary, and the fault that ended the run early, if any."""
         settings, evaluation, entries = self._settings, self._evaluation, self._journal.entries
         guarded = Task(evaluation.task.arena, self._robot.model_copy(update={"margin": self._margin}), True)
-        predicted = Evaluation(evaluation.table, guarded, PREDICTED_TRIALS).metrics()
+        predicted = Evaluation(evaluation.table, TrialSchedule(guarded), PREDICTED_TRIALS).metrics()
         resumed = f", of which {len(entries)} are done" if entries else ""
         plan = (
             f"The {self._backend.name} will drive {settings.trials} trials in {guarded.arena.label}{resumed}."
@@ -111,7 +103,9 @@ class Deployment:
         emit(Notice(plan, "headline"))
         emit(Notice(deployment_text(self._robot, self._margin, predicted, output.folder)))
         with ExitStack() as stack:
-            watched = self._open_view(stack, emit) if settings.view else emit
+            assert isinstance(evaluation.table, Table)
+            shown = self._session, self._backend, evaluation.table.bins, evaluation.trials
+            watched = open_view(stack, *shown, emit) if settings.view else emit
             if settings.manual and not self._session.executor.console.keyboards:
                 raise QnavError("--manual waits for a key, so it needs a terminal or the window.")
             ask_to_begin(self._session)
@@ -127,7 +121,7 @@ class Deployment:
     def _trials(self, emit: Listener) -> Iterator[TrialsEnded]:
         evaluation, backend, world = self._evaluation, self._backend, self._session.world
         for number, entry in enumerate(self._journal.entries[: evaluation.trials]):
-            yield evaluation.ended(evaluation.run_one(ReplayBackend(entry.observations), number))
+            yield evaluation.ended(number, evaluation.run_one(ReplayBackend(entry.observations), number))
         contacts = 0
         for number in range(len(self._journal.entries), evaluation.trials):
             backend.actions, backend.action_seconds, redone = 0, 0.0, 0
@@ -140,7 +134,7 @@ class Deployment:
             if world:
                 totals["true_contacts"], contacts = world.chassis.contacts - contacts, world.chassis.contacts
             self._journal.add(Entry(totals=totals, observations=record.observations))
-            yield evaluation.ended(record)
+            yield evaluation.ended(number, record)
 
     def _account(self, trials: int, predicted: dict[str, Any]) -> dict[str, Any]:
         """What the summary of a physical run adds."""
@@ -158,50 +152,6 @@ class Deployment:
             "action_seconds": seconds / actions if actions else None,
         }
 
-    def _open_view(self, stack: ExitStack, emit: Listener) -> Listener:
-        """Returns a listener that also feeds the window, if one could be opened."""
-        from qnav.reports.live_view import LiveView
-        from qnav.reports.window import open_preview
-
-        if not (window := open_preview(stack, f"qnav deploy: {self._backend.name}", emit)):
-            return emit
-        executor, table = self._session.executor, self._evaluation.table
-        assert isinstance(table, Table)
-        view = LiveView(executor, self._backend, table.bins, self._evaluation.trials)
-        executor.console.redraw = partial(view.show_in, window)
-        executor.console.keyboards.append(lambda: ["q"] if window.closed else window.keys())
-        if self._session.world:
-            self._session.world.fastest = _WATCHABLE_PACE
-
-        def show_too(event: Event) -> None:
-            if isinstance(event, StepTaken):
-                view.add_step(event.step, event.action)
-            view.trials_done += isinstance(event, TrialsEnded)
-            emit(event)
-
-        return show_too
-
 
 def _conditions(settings: DeploySettings) -> str:
     return "uncalibrated" if settings.uncalibrated else "measured"
-
-
-def _profile(table: Table, settings: DeploySettings) -> Robot:
-    """With motors only if they are this very robot's."""
-    real, calibrate = not settings.virtual, "Run `qnav calibrate motors`, and give its profile with --robot."
-    if real and not settings.robot and not DEFAULT_PROFILE.is_file():
-        raise QnavError(
-            f"A real robot needs a calibrated profile, and there is no {DEFAULT_PROFILE}. {calibrate}"
-        )
-    robot = load_robot(settings.robot or (DEFAULT_PROFILE if real else table.robot))
-    if real and not robot.motors:
-        raise QnavError(f"A real robot needs a calibrated profile, and '{robot.label}' is not. {calibrate}")
-    if robot.motors and robot.motors.virtual_seed != settings.virtual_seed:
-        if real or robot.motors.virtual_seed is not None:
-            raise QnavError(
-                f"The profile is of {whose(robot.motors.virtual_seed, 'robot')}, and this is "
-                f"{whose(settings.virtual_seed, 'robot')}. {calibrate if real else 'Give that --seed.'}"
-            )
-        robot = robot.model_copy(update={"motors": None})  # a rehearsal with a robot of that size
-    check_profile(table.robot, robot)
-    return robot

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from qnav.common.choices import Algorithm, BackendName, Conditions, Paper, RecipeName, Start, UpdateRule
-from qnav.common.shipped import DEFAULT_ARENA
+from qnav.common.shipped import DEFAULT_ARENA, GENERAL
 from qnav.hardware.link.messages import DEFAULT_BAUD
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ class Option(NamedTuple):
 
 _ARENA, _PROFILE = "A .toml file or a shipped name.", "A .toml profile, or kit."
 _PROBLEMS = "gridworld, gardenpath, lander, a grid's .toml file, or a Gymnasium id such as FrozenLake-v1."
-_TABLE = Option("A .npy file, or a shipped arena's name for its table.", "TABLE", True)
+_POLICIES = "A .npy file, a shipped arena's name for its table, general, or follower."
+_TABLE = Option(_POLICIES, "POLICY", True)
 _SOURCE = Option("A camera's number, a video, a picture or a folder of pictures.", "SOURCE", True)
 _FILE = Option("One that is there moves to earlier-N/.", "FILE")
 _ArenaArgument = Annotated[
@@ -65,11 +66,17 @@ class DrawSettings:
 class TrainSettings:
     """Train a table, or a DQN, for an arena. Ctrl-C keeps the best so far."""
 
-    arena: _ArenaArgument
+    arena: Annotated[
+        "Arena | str | Path", Option(f"{_ARENA} general trains a guided table for all arenas.", "ARENA", True)
+    ]
+    guided: Annotated[bool, Option("Steer for a planner's waypoints, so that any goal will do.")] = False
     algo: Annotated[Algorithm, Option("A table's update rule, or a neural network.")] = "qlearning"
     recipe: Annotated[
         RecipeName | None,
-        Option("best refines plain's table; classic is the baseline. [default: best; in Webots plain]"),
+        Option(
+            "best refines plain's table; classic is the baseline. [default: best; if guided or in Webots, "
+            "plain]"
+        ),
     ] = None
     episodes: Annotated[
         int | None,
@@ -97,6 +104,10 @@ class EvaluateSettings:
     trials: _Trials = 30
     conditions: _Conditions = "nominal"
     start: _Start = "zone"
+    goal: Annotated[
+        "str | Sequence[float] | None", Option("A point, a place, or random. [default: the arena's]", "X,Y")
+    ] = None
+    goal_radius: Annotated[float | None, Option("[default: the arena's]", "M")] = None
     bins: Annotated[Literal["classic"] | None, Option("For a table with no .json.")] = None
     jobs: _Jobs = None
     backend: _Backend = "builtin"
@@ -112,7 +123,8 @@ class CompareSettings:
     arenas: Annotated["Sequence[Arena | str | Path]", Option(f"Each: {_ARENA}", "ARENA...", True)]
     seeds: Annotated[int, Option("Trainings of each learner, with seeds from 0.")] = 5
     rows: Annotated[
-        "Sequence[str] | str", Option("The learners, with commas. The stages longer and edges can be added.")
+        "Sequence[str] | str",
+        Option("The learners, with commas. longer, edges, guided, general and follower can be added."),
     ] = "classic,qlearning,sarsa,dqn,default"
     trials: _Trials = 10_000
     conditions: _Conditions = "nominal"
@@ -184,6 +196,7 @@ class DeploySettings(HardwareSettings):
     """Run trials of a table on the physical robot, or rehearse them on a virtual one."""
 
     table: Annotated["str | Path | QLearningAgent", _TABLE]
+    arena: Annotated["Arena | str | Path | None", Option(f"{_ARENA} [default: the table's]")] = None
     robot: Annotated[
         "Robot | str | Path | None",
         Option("From `qnav calibrate motors`. [default: robot.toml; if virtual, calibrated first]"),
@@ -196,6 +209,55 @@ class DeploySettings(HardwareSettings):
         "str | Path | None",
         Option("An unfinished run there goes on. [default: a new folder in runs/]", "DIR"),
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoSettings(HardwareSettings):
+    """Drive to points and named places in turn: in a simulator, --virtual, or for real with --camera."""
+
+    arena: _ArenaArgument
+    to: Annotated[
+        "Sequence[str | Sequence[float]] | str",
+        Option("Points, or names of the arena's places.", "X,Y|PLACE..."),
+    ]
+    laps: Annotated[int, Option("How many times to visit them all.")] = 1
+    radius: Annotated[float | None, Option("How near to each is near enough. [default: 1.3 steps]", "M")] = (
+        None
+    )
+    policy: Annotated["str | Path | QLearningAgent", Option(_POLICIES)] = GENERAL
+    robot: Annotated[
+        "Robot | str | Path | None",
+        Option(f"{_PROFILE} [default: the policy's or benchmark; if real, robot.toml]"),
+    ] = None
+    seed: Annotated[int, Option("Draws the start and the noise, or the virtual robot.")] = 0
+    conditions: Annotated[Conditions, Option("The noise in a simulator.")] = "nominal"
+    backend: _Backend = "builtin"
+    watch: _Watch = False
+    view: Annotated[bool, Option("Show the camera's picture in a window.")] = True
+    out: _Out = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportSettings:
+    """Make an arena from a ROS map, a picture, a micromouse maze, a Moving AI grid or a Webots world."""
+
+    file: Annotated[
+        "str | Path", Option("A .yaml, a black-and-white picture, a text grid or a .wbt.", "FILE", True)
+    ]
+    out: Annotated[
+        "str | Path | None", Option("One that is there moves to earlier-N/. [default: NAME.toml]", "FILE")
+    ] = None
+    start: Annotated["str | Sequence[float] | None", Option("In metres, in the map's own frame.", "X,Y")] = (
+        None
+    )
+    goal: Annotated[
+        "str | Sequence[float] | None", Option("Likewise. [default: as the map marks it]", "X,Y")
+    ] = None
+    goal_radius: Annotated[float | None, Option("[default: as marked, or to suit the robot]", "M")] = None
+    cell: Annotated[float | None, Option("The side of a pixel or a cell. [default: 0.18 in a maze]", "M")] = (
+        None
+    )
+    robot: _Robot = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,33 +5,34 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from qnav.analysis.trials import MetricTotals, path_efficiency
-from qnav.common.choices import Conditions, Start
-from qnav.common.errors import BackendError, QnavError, TrialStoppedError, whole_number
+from qnav.common.errors import BackendError, TrialStoppedError, whole_number
 from qnav.common.events import Event, Listener, Notice, Progress, ignore
 from qnav.common.files import OutputFolder, json_text, printable, write_csv
-from qnav.common.shipped import locate
 from qnav.common.threads import checked_jobs, in_order
-from qnav.dqn.agent import NETWORK_BATCH_ACTIONS, DqnAgent, Network
+from qnav.dqn.agent import NETWORK_BATCH_ACTIONS, Network
 from qnav.learn.agent import GreedyPolicy, QLearningAgent
-from qnav.learn.table import Table, is_network, versions
-from qnav.planning.shortest_paths import ShortestPaths
+from qnav.learn.follower import follower_table
+from qnav.learn.table import Table, versions
 from qnav.reports.trial_text import trial_notices
 from qnav.runs.output import RunResult
+from qnav.runs.policies import agent_for
+from qnav.runs.schedule import RANDOM, Player, TrialSchedule
 from qnav.sim.simulator import BuiltinBackend, build_model, greedy_policy, play_trials
 from qnav.sim.vector_env import play_together
+from qnav.task.arena import MAX_STEPS, Goal
 from qnav.task.backend import Backend
 from qnav.task.metrics import NO_STATE, Rows
 from qnav.task.pose import Pose
 from qnav.task.rules import NO_ACTION, OUTCOMES, SUCCESS
 from qnav.task.runner import TrialRecord, latency_ms, run_trial
-from qnav.task.state import RANGE_EDGES, Ints, Readings
+from qnav.task.state import RANGE_EDGES, Readings
 from qnav.task.task import Task
-from qnav.task.trial import EVAL_SEEDS, MAX_TRIALS, Step, draw_trial, trial_keys
+from qnav.task.trial import EVAL_SEEDS, MAX_TRIALS, Step
 
 _BATCH_ACTIONS = 3_000_000  # at most, so that Ctrl-C is heard soon
 TRACED_FIRST = 100  # trials
@@ -52,6 +53,7 @@ class StepTaken(Event):
     """A step of a trial that is run one action at a time, and the action that comes next."""
 
     trial: int
+    goal: Goal
     step: Step
     action: int
 
@@ -64,111 +66,109 @@ class TrialsEnded(Event):
     in_full: Callable[[int], TrialRecord]  # gives one of them, by its number, with its trace
 
 
-def load_policy(
-    source: str | Path | QLearningAgent | DqnAgent, bins: Literal["classic"] | None = None
-) -> tuple[Table | Network, str]:
-    """Whichever a file or an agent holds, and its name for the results."""
-    if isinstance(source, QLearningAgent | DqnAgent):
-        if bins:
-            raise QnavError("An agent has its own bins. Leave out `bins`.")
-        return source.snapshot() if isinstance(source, QLearningAgent) else source.network, type(
-            source
-        ).__name__
-    path = locate("table", source)
-    if not is_network(path):
-        return Table.load(path, bins), Path(source).name
-    if bins:
-        raise QnavError(f"{path} is a DQN, which has no bins. Leave out --bins classic.")
-    return Network.load(path), Path(source).name
-
-
 class Evaluation:
-    """Trial i is the same on every backend, and for any number of trials or of `jobs`."""
+    """Trial i is the same on every backend, and for any number of trials or of `jobs`.
+
+    `actual` is the true room, where the planner's map is not quite that.
+    """
 
     def __init__(
         self,
         table: Table | Network,
-        task: Task,
+        schedule: TrialSchedule,
         trials: int,
-        conditions: Conditions = "nominal",
-        start: Start = "zone",
         jobs: int | None = None,
+        actual: Task | None = None,
     ) -> None:
-        self.table, self.task, self.trials = table, task, whole_number("Trials", trials, 1, MAX_TRIALS)
-        self.conditions, self.start, self._jobs = conditions, start, checked_jobs(jobs)
-        self._agent = QLearningAgent.from_table(table) if isinstance(table, Table) else DqnAgent(table)
-        self.policy = GreedyPolicy(self._agent)
-        self._distribution, self._paths = task.trials({start: 1}, {conditions: 1}), ShortestPaths(task)
+        self.table, self.schedule, self.task = table, schedule, schedule.task
+        self.trials, self._jobs = whole_number("Trials", trials, 1, MAX_TRIALS), checked_jobs(jobs)
+        self._agent, self._actual, self._guided = agent_for(table), actual or self.task, table.guided
+        self.policy, self.max_steps = GreedyPolicy(self._agent), schedule.longest_trial(self._guided)
 
     @cached_property
     def builtin(self) -> BuiltinBackend:
-        return BuiltinBackend(self.task)
+        return BuiltinBackend(self._actual)
 
     def run_one(
         self, backend: Backend, number: int, stop: threading.Event | None = None, emit: Listener = ignore
     ) -> TrialRecord:
         """Emits a `StepTaken` at each step."""
-        trial = draw_trial(self._distribution, int(trial_keys(number, 1)[0]))
+        trial = self.schedule.trial(number, self._guided)
+        goal = Goal(center=trial.goal, radius=trial.goal_radius)
         record = run_trial(
-            trial, backend, self.policy, self.task.robot, stop, lambda *taken: emit(StepTaken(number, *taken))
+            trial,
+            backend,
+            self.policy,
+            self.task.robot,
+            stop,
+            lambda *taken: emit(StepTaken(number, goal, *taken)),
         )
         if isinstance(self._agent, QLearningAgent):
             record.trace["state"] = [self._agent.discretize(seen.readings) for seen in record.observations]
         return record
 
-    def ended(self, record: TrialRecord) -> TrialsEnded:
+    def ended(self, number: int, record: TrialRecord) -> TrialsEnded:
         """The event for a trial that was run alone."""
-        return TrialsEnded(self._with_shortest(record.row), lambda _: record)
+        return TrialsEnded(self.schedule.completed(record.row, number, self._guided), lambda _: record)
 
     def in_batches(self, stop: threading.Event | None = None) -> Iterator[TrialsEnded]:
         """All the trials in the built-in simulator, or those done when `stop` is set."""
         player, actions = self._batch_player()
-        size = actions // self.task.max_steps + 1
-
-        def play(first: int) -> Rows:
-            return self._with_shortest(player(trial_keys(first, min(size, self.trials - first))))
-
-        for rows in in_order(play, range(0, self.trials, size), self._jobs if self.trials > size else 1):
+        size = actions // self.max_steps + 1
+        play, batches = (
+            partial(self.schedule.play, player, guided=self._guided),
+            self.schedule.batches(self.trials, size),
+        )
+        for rows in in_order(play, batches, self._jobs if self.trials > size else 1):
             yield TrialsEnded(rows, partial(self.run_one, self.builtin))
             if stop and stop.is_set():
                 return
 
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self, stop: threading.Event | None = None) -> dict[str, Any]:
         """Those of the built-in simulator, with no files written."""
-        totals = MetricTotals(self.task.max_steps)
-        for ended in self.in_batches():
+        totals = self.empty_totals()
+        for ended in self.in_batches(stop):
             totals.add(ended.rows)
         return totals.metrics()
+
+    def empty_totals(self) -> MetricTotals:
+        return MetricTotals(MAX_STEPS if self._guided and self.schedule.is_random else self.max_steps)
 
     def first_trials(self, count: int) -> Iterator[TrialRecord]:
         """In the built-in simulator, each with its trace."""
         return (self.run_one(self.builtin, number) for number in range(min(count, self.trials)))
 
-    def _batch_player(self) -> tuple[Callable[[Ints], Rows], int]:
+    def follower_metrics(self, trials: int, stop: threading.Event | None = None) -> dict[str, Any] | None:
+        """The follower's, on the same first trials. None unless this policy is guided and learned."""
+        if not self._guided or self.table.origin.get("rule"):
+            return None
+        follower = follower_table(self.task.robot)
+        return Evaluation(follower, self.schedule, trials, self._jobs, self._actual).metrics(stop)
+
+    def _batch_player(self) -> tuple[Player, int]:
         """What plays the trials of some keys, and how many actions to give it at a time."""
         table = self.table
         if isinstance(table, Network):
-            rules = build_model(self.task), table.best_actions, table.keep_turning, self._distribution
+            rules = build_model(self._actual), table.best_actions, table.keep_turning
             return partial(play_together, *rules), NETWORK_BATCH_ACTIONS
         policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
-        model = build_model(self.task, float(policy.edges[RANGE_EDGES].max()))
-        return partial(play_trials, model, policy, self._distribution), _BATCH_ACTIONS
-
-    def _with_shortest(self, rows: Rows) -> Rows:
-        rows["shortest"] = self._paths.lengths(rows["start_x"], rows["start_y"])
-        return rows
+        model = build_model(self._actual, float(policy.edges[RANGE_EDGES].max()))
+        return partial(play_trials, model, policy), _BATCH_ACTIONS
 
 
 class TrialLog:
     """A listener that keeps the totals and some traces, and writes eval_log.csv as the trials end."""
 
     def __init__(self, evaluation: Evaluation, output: OutputFolder, virtual: bool = False) -> None:
-        self.totals = MetricTotals(evaluation.task.max_steps)
+        self.totals = evaluation.empty_totals()
         self.traced: dict[int, TrialRecord] = {}
         self._evaluation, self._output = evaluation, output
         self._marks = {"virtual": "1"} if virtual else {}  # last columns, so no rehearsal passes for real
-        self._log_line = ",".join((_LOG_COLUMNS | self._marks).values()) + "\n"
-        output.path("eval_log.csv").write_text(",".join(_LOG_COLUMNS | self._marks) + "\n", newline="")
+        self._columns = _LOG_COLUMNS | dict.fromkeys(
+            ["goal_x", "goal_y"] * evaluation.schedule.is_random, "%.5f"
+        )
+        self._log_line = ",".join((self._columns | self._marks).values()) + "\n"
+        output.path("eval_log.csv").write_text(",".join(self._columns | self._marks) + "\n", newline="")
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, TrialsEnded):
@@ -190,7 +190,7 @@ class TrialLog:
             "success": trials["outcome"] == SUCCESS,
             "path_efficiency": path_efficiency(trials),
         }
-        columns = [(derived[name] if name in derived else trials[name]).tolist() for name in _LOG_COLUMNS]
+        columns = [(derived[name] if name in derived else trials[name]).tolist() for name in self._columns]
         # One format for a whole line is several times as fast as the csv module, and no cell needs quotes.
         text = "".join(map(self._log_line.__mod__, zip(*columns, strict=True))).replace("nan", "")
         with self._output.path("eval_log.csv").open("a", newline="") as log:
@@ -213,11 +213,14 @@ class TrialLog:
             raise failure or BackendError("Stopped before the first trial had ended.")
         return failure
 
-    def finish(self, table_name: str, backend: Backend, more: dict[str, Any]) -> dict[str, Any]:
+    def finish(
+        self, table_name: str, backend: Backend, more: dict[str, Any], stop: threading.Event | None = None
+    ) -> dict[str, Any]:
         """Write the other three files, and return the summary. `more` adds keys to it, or replaces them."""
         from qnav.reports.evaluation import report_page  # matplotlib is slow to import
 
         evaluation, task, table = self._evaluation, self._evaluation.task, self._evaluation.table
+        schedule, interrupted = evaluation.schedule, self.totals.trials < evaluation.trials
         summary = {
             "table": printable(table_name),
             "table_sha256": table.file_sha256,
@@ -225,15 +228,20 @@ class TrialLog:
             "robot": task.robot.label,
             "backend": backend.name,
             "ranges": backend.range_source,
-            "conditions": evaluation.conditions,
-            "start": evaluation.start,
+            "conditions": schedule.conditions,
+            "start": schedule.start,
+            "goal": RANDOM if schedule.is_random else list((schedule.goal or task.arena.goal).center),
+            "goal_radius": schedule.goal_radius,
+            "guided": table.guided,
             "versions": versions(),
             "task": task.as_dict(),
             **more,
-            "interrupted": self.totals.trials < evaluation.trials,
+            "interrupted": interrupted,
             **self.totals.metrics(),
             "latency_ms": latency_ms(evaluation.policy, self.traced.values()),
         }
+        if not interrupted and (follower := evaluation.follower_metrics(evaluation.trials, stop)):
+            summary["follower"] = follower
         write_csv(self._output.path("traces.csv"), (*_TRACE_COLUMNS, *self._marks), self._trace_rows())
         self._output.path("summary.json").write_text(json_text(summary), encoding="utf-8")
         page = report_page(

@@ -6,7 +6,6 @@ from typing import get_args
 from qnav.common.choices import BackendName
 from qnav.common.errors import QnavError, check_choice
 from qnav.common.events import Listener, Notice, ignore
-from qnav.learn.table import Table
 from qnav.runs.output import RunResult, open_output
 from qnav.runs.settings import WorldSettings
 from qnav.task.backend import OpenBackend
@@ -31,10 +30,11 @@ def backend_opener(task: Task, backend: BackendName, watch: bool) -> OpenBackend
 
 def write_world(settings: WorldSettings, emit: Listener = ignore) -> RunResult:
     """The result's path is that of the .wbt file."""
+    from qnav.runs.policies import load_table
     from qnav.webots.project import write_project
 
     task = Task.load(settings.arena, settings.robot)
-    table = Table.load(settings.table) if settings.table else None
+    table = load_table(settings.table, task.robot, emit)[0] if settings.table else None
     if table and not table.suits(task):
         emit(UNSUITED)
     with open_output(settings.out, "", emit) as output, output:

@@ -14,7 +14,8 @@ from qnav.task.backend import (
     commanded_move,
     simulated_measurement,
 )
-from qnav.task.geometry import CLEAR, FaceGrid, Rays, distance_to_contact, face_grid, ranges, rays_of
+from qnav.task.face_grid import FaceGrid, face_grid
+from qnav.task.geometry import CLEAR, Rays, distance_to_contact, ranges, rays_of
 from qnav.task.metrics import NEAR_MISS, TRACE, TRIAL, Rows, note_step, score_trial
 from qnav.task.pose import Pose
 from qnav.task.random_streams import LARGEST_NORMAL
@@ -41,7 +42,7 @@ def build_model(task: Task, largest_edge: float = MAX_RANGE) -> SimModel:
     sight = min(max(largest_edge + LARGEST_NORMAL * worst.range_sd, NEAR_MISS) + 1e-6, MAX_RANGE)
     longest_drive = robot.step * (1 + worst.step_gain) * (1 + LARGEST_NORMAL * worst.step_sd)
     return SimModel(
-        face_grid(arena, sight),
+        face_grid(arena, sight, seen=True),
         face_grid(arena, task.radius + longest_drive),
         rays_of(robot.head, sight),
         task.radius,

@@ -1,20 +1,18 @@
-"""The arena file: a walled rectangle with a start box and a goal circle."""
+"""The arena file: a rectangle with walls, a start box, a goal circle and named places."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 
-from qnav.common.schema import NamedRecord, NonNegative, Number, Positive, Record, metres
+from qnav.common.schema import Name, NamedRecord, Positive, Record, metres
 from qnav.common.shipped import locate
+from qnav.task.shapes import Box, Length, Position, Wall
 
-MAX_SIDE_M = 25.0
 MAX_WALLS = 2_000
+MAX_CORNERS = 20_000  # of all walls together
 MAX_STEPS = 20_000
-
-Coordinate = Annotated[Number, metres(MAX_SIDE_M)]
-Length = Annotated[Positive, metres(MAX_SIDE_M)]
-Extent = Annotated[NonNegative, metres(MAX_SIDE_M)]
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -23,29 +21,10 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-class Box(Record):
-    """A rectangle along the axes."""
-
-    center: tuple[Coordinate, Coordinate]
-    size: tuple[Extent, Extent]
-
-    @property
-    def bounds(self) -> tuple[float, float, float, float]:
-        """Left, bottom, right, top."""
-        (x, y), (width, height) = self.center, self.size
-        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
-
-
-class Wall(Box):
-    """A box that the robot sees and cannot pass."""
-
-    size: tuple[Length, Length]
-
-
 class Goal(Record):
     """The circle that the robot's centre must reach."""
 
-    center: tuple[Coordinate, Coordinate]
+    center: Position
     radius: Length
 
 
@@ -60,9 +39,17 @@ class Arena(NamedRecord):
     goal: Goal
     wall_height: Annotated[Positive, metres(3.0)] = 0.10
     max_steps: Annotated[int, Field(ge=1, le=MAX_STEPS), BeforeValidator(_not_a_flag)] | None = None
+    rim: Annotated[StrictBool, Field(exclude_if=bool)] = True  # if false, the boundary is not seen or felt
+    places: Annotated[dict[Name, Position], Field(exclude_if=lambda places: not places)] = Field(
+        default_factory=dict
+    )
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.size, self.walls))
 
     @property
-    def rim(self) -> Box:
+    def boundary(self) -> Box:
+        """What the robot must stay within."""
         return Box(center=(0.0, 0.0), size=self.size)
 
     @field_validator("walls", mode="before")
@@ -75,7 +62,12 @@ class Arena(NamedRecord):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         width, height = self.size
-        parts = {f"wall #{number}": (wall.center, wall.size) for number, wall in enumerate(self.walls, 1)}
+        if (corners := sum(wall.corners for wall in self.walls)) > MAX_CORNERS:
+            raise ValueError(
+                f"the walls have {corners:,} corners, over the limit of {MAX_CORNERS:,}; drop some"
+            )
+        parts = {f"wall #{number}": _extent(wall) for number, wall in enumerate(self.walls, 1)}
+        parts |= {f"the place '{name}'": (point, (0.0, 0.0)) for name, point in self.places.items()}
         parts["the start"] = self.start.center, self.start.size
         parts["the goal"] = self.goal.center, (self.goal.radius, self.goal.radius)
         for part, ((x, y), (part_width, part_height)) in parts.items():
@@ -91,6 +83,16 @@ class Arena(NamedRecord):
                     "centimetres. Write it in metres"
                 )
         return self
+
+
+def _extent(wall: Wall) -> tuple[tuple[float, float], tuple[float, float]]:
+    """Its centre, and its size along the axes."""
+    if wall.center and wall.size and not wall.angle:
+        return wall.center, wall.size
+    if wall.center and wall.radius:
+        return wall.center, (wall.radius, wall.radius)
+    low, high = np.reshape(wall.shape().bounds, (2, 2))
+    return tuple(((low + high) / 2).tolist()), tuple((high - low).tolist())
 
 
 def load_arena(arena: Arena | str | Path) -> Arena:

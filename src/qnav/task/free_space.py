@@ -1,17 +1,18 @@
 """Where a disc's centre can be, as polygons."""
 
+import functools
+
 import numpy as np
 import shapely
 
-from qnav.task.arena import Arena
+from qnav.task.arena import Arena, Goal
+from qnav.task.shapes import ARC_SEGMENTS, Wall
 from qnav.task.state import Floats
-
-_ARC_SEGMENTS = 16  # to a quarter circle, which is then within 0.12% of its radius
 
 
 def wall_shapes(arena: Arena) -> list[shapely.Polygon]:
     """In the order of the arena's file."""
-    return [shapely.box(*wall.bounds) for wall in arena.walls]
+    return [wall.shape() for wall in arena.walls]
 
 
 def start_shape(arena: Arena) -> shapely.Geometry:
@@ -20,21 +21,25 @@ def start_shape(arena: Arena) -> shapely.Geometry:
     return shapely.multipoints([(left, bottom), (right, bottom), (right, top), (left, top)]).convex_hull
 
 
-def goal_shape(arena: Arena) -> shapely.Polygon:
+def goal_shape(goal: Goal) -> shapely.Polygon:
     """The goal's circle as a polygon."""
-    return shapely.Point(arena.goal.center).buffer(arena.goal.radius, quad_segs=4 * _ARC_SEGMENTS)
+    return shapely.Point(goal.center).buffer(goal.radius, quad_segs=4 * ARC_SEGMENTS)
+
+
+@functools.lru_cache(maxsize=4)
+def _grown_walls(walls: tuple[Wall, ...], radius: float) -> shapely.Geometry:
+    return shapely.union_all([wall.shape(radius) for wall in walls])
 
 
 def free_space(arena: Arena, radius: float) -> shapely.Geometry:
     """Where a disc of this radius touches nothing."""
-    walls = shapely.buffer(wall_shapes(arena), radius, quad_segs=_ARC_SEGMENTS)
-    return shapely.box(*arena.rim.bounds).buffer(-radius) - shapely.union_all(walls)
+    return shapely.box(*arena.boundary.bounds).buffer(-radius) - _grown_walls(arena.walls, radius)
 
 
 def space_joined_to_goal(arena: Arena, radius: float) -> shapely.Geometry:
     """The places from which a disc can reach the goal."""
     parts = shapely.get_parts(free_space(arena, radius))
-    return shapely.multipolygons(parts[shapely.intersects(parts, goal_shape(arena))])
+    return shapely.multipolygons(parts[shapely.intersects(parts, goal_shape(arena.goal))])
 
 
 def widest_passage(arena: Arena, up_to: float) -> float:
@@ -53,3 +58,11 @@ def triangles_of(region: shapely.Geometry) -> Floats:
     """Cut a region into triangles: an array of n by 3 corners by 2."""
     pieces = shapely.get_parts(shapely.constrained_delaunay_triangles(region))
     return np.asarray(shapely.get_coordinates(pieces)).reshape(-1, 4, 2)[:, :3]
+
+
+def triangles_outside(triangles: Floats, hole: shapely.Polygon) -> Floats:
+    """The same region less the hole. Only the triangles near that are cut again."""
+    low, high = np.reshape(hole.bounds, (2, 2))
+    near = ((triangles.max(axis=1) >= low) & (triangles.min(axis=1) <= high)).all(axis=1)
+    rest = shapely.get_parts(shapely.difference(shapely.polygons(triangles[near]), hole))
+    return np.concatenate([triangles[~near], triangles_of(rest[shapely.area(rest) > 1e-12])])

@@ -1,110 +1,17 @@
-"""What the range head sees, and how far a disc can drive.
-
-A grid lists the wall faces near each place, so a step costs the same however many walls there are.
-"""
+"""What the range head sees, how far a disc can drive, and how far a point is from the walls."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from qnav.common.jit import jit_inline
-from qnav.task.arena import Arena
+from qnav.common.jit import jit_inline, jit_loop
+from qnav.task.face_grid import LANES, FaceGrid, Segment, cell_at, face_in, listed
 from qnav.task.robot import Head
-from qnav.task.state import Floats
+from qnav.task.state import Floats, Ranges
 
-Segment = tuple[float, float, float, float]  # centre x, centre y, and half its vector
-
-LANES = 4  # faces to a block: the numbers that one vector instruction handles
-BLOCK = 4 * LANES
-_NOWHERE = (1e6, 0.0, 0.0, 1.0)  # fills a cell's last block
-_MAX_CELLS = 40_000
 Vector = tuple[float, float]
 CLEAR = 1e9  # what `distance_to_contact` gives when nothing is touched
-
-
-class FaceGrid(NamedTuple):
-    """A face is a segment with open floor to its left."""
-
-    left: float
-    bottom: float
-    cells_per_metre: float
-    columns: int
-    rows: int
-    first_block: NDArray[np.uint32]  # of each cell, and one past the last
-    blocks: Floats
-
-
-def _faces(arena: Arena) -> Floats:
-    def ring(bounds: tuple[float, float, float, float], turn: int) -> list[tuple[float, ...]]:
-        left, bottom, right, top = bounds
-        x, y = (left + right) / 2, (bottom + top) / 2
-        along_x, along_y = turn * (right - x), turn * (top - y)
-        return [
-            (x, bottom, along_x, 0),
-            (right, y, 0, along_y),
-            (x, top, -along_x, 0),
-            (left, y, 0, -along_y),
-        ]
-
-    return np.array(
-        ring(arena.rim.bounds, 1) + [face for wall in arena.walls for face in ring(wall.bounds, -1)]
-    )
-
-
-def face_grid(arena: Arena, reach: float) -> FaceGrid:
-    """List, for each cell, the faces that look towards it from no more than `reach` away."""
-    width, height = arena.size
-    cell = max(reach / 5, math.sqrt(width * height / _MAX_CELLS))
-    columns, rows = math.ceil(width / cell), math.ceil(height / cell)
-    cell_xs = (np.arange(columns) + 0.5) * cell - width / 2
-    cell_ys = (np.arange(rows) + 0.5) * cell - height / 2
-
-    faces = _faces(arena)
-    cells_of_face = []
-    for x, y, half_x, half_y in faces.tolist():
-        gap_x = np.maximum(np.abs(cell_xs - x) - abs(half_x) - cell / 2, 0)
-        gap_y = np.maximum(np.abs(cell_ys - y) - abs(half_y) - cell / 2, 0)
-        column, row = np.flatnonzero(gap_x <= reach), np.flatnonzero(gap_y <= reach)[:, None]
-        in_front = (
-            half_x * (cell_ys[row] - y) - half_y * (cell_xs[column] - x) >= -abs(half_x + half_y) * cell / 2
-        )
-        near = np.hypot(gap_x[column], gap_y[row]) <= reach
-        cells_of_face.append((row * columns + column)[near & in_front])
-
-    cells = np.concatenate(cells_of_face)
-    order = np.argsort(cells, kind="stable")
-    cells, members = cells[order], np.repeat(np.arange(len(faces)), [len(c) for c in cells_of_face])[order]
-    counts = np.bincount(cells, minlength=columns * rows)
-    first_block = np.concatenate([[0], np.cumsum(np.maximum(-(-counts // LANES), 1))])
-    slots = np.tile(_NOWHERE, (first_block[-1] * LANES, 1))
-    slots[first_block[cells] * LANES + np.arange(len(cells)) - (np.cumsum(counts) - counts)[cells]] = faces[
-        members
-    ]
-    blocks = slots.reshape(-1, LANES, 4).transpose(0, 2, 1).ravel()
-    return FaceGrid(-width / 2, -height / 2, 1 / cell, columns, rows, first_block.astype(np.uint32), blocks)
-
-
-@jit_inline
-def blocks_at(grid: FaceGrid, x: float, y: float) -> tuple[int, int]:
-    """The range of blocks that hold the faces near a point."""
-    column = min(max(int((x - grid.left) * grid.cells_per_metre), 0), grid.columns - 1)
-    row = min(max(int((y - grid.bottom) * grid.cells_per_metre), 0), grid.rows - 1)
-    cell = row * grid.columns + column
-    return grid.first_block[np.uint64(cell)], grid.first_block[np.uint64(cell + 1)]
-
-
-@jit_inline
-def _face_in(grid: FaceGrid, block: int, lane: int) -> Segment:
-    # Unsigned indices spare numba's check for negative ones, which would stop the vectoriser.
-    at = block * BLOCK + lane
-    return (
-        grid.blocks[np.uint64(at)],
-        grid.blocks[np.uint64(at + LANES)],
-        grid.blocks[np.uint64(at + 2 * LANES)],
-        grid.blocks[np.uint64(at + 3 * LANES)],
-    )
 
 
 class Rays(NamedTuple):
@@ -160,10 +67,11 @@ def ranges(
     x, y = x + rays.offset * cos, y + rays.offset * sin
     # One over the distance needs one division for a face, not one for each ray.
     front = left = right = _bits(1.0 / rays.sight)
-    first, last = blocks_at(grid, x, y)
+    cell = cell_at(grid, x, y)
+    first, last = listed(grid.first_block, cell)
     for block in range(first, last):
         for lane in range(LANES):
-            face_x, face_y, half_x, half_y = _face_in(grid, block, lane)
+            face_x, face_y, half_x, half_y = face_in(grid, block, lane)
             face = (
                 (face_x - x) * cos + (face_y - y) * sin,
                 (face_y - y) * cos - (face_x - x) * sin,
@@ -179,25 +87,54 @@ def ranges(
             front = max(front, _bits(ahead * scale))
             left = max(left, _bits(_side_hit(face, rays, 1.0) * scale))
             right = max(right, _bits(_side_hit(face, rays, -1.0) * scale))
-    return 1.0 / _number(front), 1.0 / _number(left), 1.0 / _number(right)
+    found = 1.0 / _number(front), 1.0 / _number(left), 1.0 / _number(right)
+    return _with_discs(grid, rays, (x, y, cos, sin), found) if len(grid.first_disc) else found
 
 
 @jit_inline
-def _contact_with_face(x: float, y: float, cos: float, sin: float, half: float, radius: float) -> float:
-    """The drive from (x, y) until the disc touches the segment from (-half, 0) to (half, 0)."""
+def _to_circle(x: float, y: float, radius: float, cos: float, sin: float) -> float:
+    """How far a ray from the origin goes before it enters the circle round (x, y), or CLEAR."""
+    along, aside = x * cos + y * sin, x * sin - y * cos
+    meets = along > 0.0 and abs(aside) <= radius
+    return max(along - math.sqrt(radius * radius - aside * aside), 0.0) if meets else CLEAR
+
+
+@jit_loop
+def _with_discs(grid: FaceGrid, rays: Rays, head: tuple[float, float, float, float], found: Ranges) -> Ranges:
+    """The same ranges, or shorter ones where a disc is in the way."""
+    (x, y, cos, sin), (front, left, right) = head, found
+    first, last = listed(grid.first_disc, cell_at(grid, x, y))
+    for disc in range(first, last):
+        east, north, radius = grid.discs[3 * disc] - x, grid.discs[3 * disc + 1] - y, grid.discs[3 * disc + 2]
+        ahead, aside = east * cos + north * sin, north * cos - east * sin
+        for ray_x, ray_y in (1.0, 0.0), rays.front, (rays.front[0], -rays.front[1]):
+            front = min(front, _to_circle(ahead, aside, radius, ray_x, ray_y))
+        for ray_x, ray_y in rays.side_ahead, rays.side, rays.side_behind:
+            left = min(left, _to_circle(ahead, aside, radius, ray_x, ray_y))
+            right = min(right, _to_circle(ahead, aside, radius, ray_x, -ray_y))
+    return front, left, right
+
+
+@jit_inline
+def _in_frame_of(face: Segment, x: float, y: float) -> tuple[float, float, float, float, float]:
+    """A point along the face from its middle and across it, half its length, and its direction."""
+    half = math.sqrt(face[2] * face[2] + face[3] * face[3])
+    x, y, cos, sin = x - face[0], y - face[1], face[2] / half, face[3] / half
+    return x * cos + y * sin, y * cos - x * sin, half, cos, sin
+
+
+@jit_inline
+def _contact_with_face(face: Segment, x: float, y: float, cos: float, sin: float, radius: float) -> float:
+    """The drive from (x, y) until the disc touches the face."""
+    x, y, half, face_cos, face_sin = _in_frame_of(face, x, y)
+    cos, sin = cos * face_cos + sin * face_sin, sin * face_cos - cos * face_sin
     if max(abs(x) - half, 0.0) ** 2 + y * y <= radius * radius:
         return 0.0
     if abs(y) > radius and y * sin < 0.0:
         to_side = (abs(y) - radius) / abs(sin)
         if abs(x + to_side * cos) <= half:
             return to_side
-    nearest = CLEAR
-    for end in (-half, half):
-        along = (end - x) * cos - y * sin
-        aside = (end - x) * sin + y * cos
-        if along > 0.0 and abs(aside) <= radius:
-            nearest = min(nearest, along - math.sqrt(radius * radius - aside * aside))
-    return nearest
+    return min(_to_circle(-half - x, -y, radius, cos, sin), _to_circle(half - x, -y, radius, cos, sin))
 
 
 @jit_inline
@@ -219,17 +156,50 @@ def distance_to_contact(
     half_x, half_y = 0.5 * length * cos, 0.5 * length * sin
     drive = x + half_x, y + half_y, half_x, half_y
     nearest = CLEAR
-    first, last = blocks_at(grid, x, y)
+    cell = cell_at(grid, x, y)
+    first, last = listed(grid.first_block, cell)
     for block in range(first, last):
         # This branch-free pass rules out nearly every block.
         close = 0
         for lane in range(LANES):
-            close += _squared_gap(_face_in(grid, block, lane), drive) <= radius * radius
+            close += _squared_gap(face_in(grid, block, lane), drive) <= radius * radius
         for lane in range(LANES if close else 0):
-            face_x, face_y, half_x, half_y = _face_in(grid, block, lane)
-            if half_y == 0.0:
-                contact = _contact_with_face(x - face_x, y - face_y, cos, sin, abs(half_x), radius)
-            else:
-                contact = _contact_with_face(y - face_y, x - face_x, sin, cos, abs(half_y), radius)
-            nearest = min(nearest, contact)
+            face = face_in(grid, block, lane)
+            if _squared_gap(face, drive) <= radius * radius:
+                nearest = min(nearest, _contact_with_face(face, x, y, cos, sin, radius))
+    if len(grid.first_disc):
+        first, last = listed(grid.first_disc, cell)
+        for disc in range(first, last):
+            east, north = grid.discs[3 * disc] - x, grid.discs[3 * disc + 1] - y
+            both = grid.discs[3 * disc + 2] + radius
+            touching = east * east + north * north <= both * both
+            nearest = min(nearest, 0.0 if touching else _to_circle(east, north, both, cos, sin))
     return nearest if nearest <= length else CLEAR
+
+
+@jit_loop
+def _fill_distances(grid: FaceGrid, points: Floats, distances: Floats) -> None:
+    for index in range(len(points)):
+        x, y, squared = points[index, 0], points[index, 1], CLEAR
+        cell = cell_at(grid, x, y)
+        first, last = listed(grid.first_block, cell)
+        for slot in range(first * LANES, last * LANES):
+            along, across, half, _, _ = _in_frame_of(face_in(grid, slot // LANES, slot % LANES), x, y)
+            squared = min(squared, max(abs(along) - half, 0.0) ** 2 + across * across)
+        nearest = math.sqrt(squared)
+        if len(grid.first_disc):
+            first, last = listed(grid.first_disc, cell)
+            for disc in range(first, last):
+                east, north = grid.discs[3 * disc] - x, grid.discs[3 * disc + 1] - y
+                nearest = min(nearest, math.sqrt(east * east + north * north) - grid.discs[3 * disc + 2])
+        distances[index] = nearest
+
+
+def distances_to_walls(grid: FaceGrid, points: Floats) -> Floats:
+    """From each point in the open to the nearest wall. One beyond the grid's reach may be given as further.
+
+    A point deep inside a wall may also seem far from it, but no disc can drive there.
+    """
+    flat = np.ascontiguousarray(points, float).reshape(-1, 2)
+    _fill_distances(grid, flat, distances := np.empty(len(flat)))
+    return distances.reshape(points.shape[:-1])

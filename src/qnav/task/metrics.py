@@ -28,6 +28,7 @@ TRIAL = np.dtype(
         (name, "f8")
         for name in ("driven", "shortest", "start_x", "start_y", "start_heading", "end_x", "end_y")
     ]
+    + [("goal_x", "f8"), ("goal_y", "f8")]
 )
 
 
@@ -55,7 +56,7 @@ def _is_loop(trace: Rows, steps: int, step_m: float, turn_rad: float) -> bool:
 def score_trial(
     trials: Rows, index: int, trace: Rows, steps: int, outcome: int, step_m: float, turn_rad: float
 ) -> None:
-    """Fill in a row of `trials`, all but its shortest path, from the trial's trace."""
+    """Fill in a row of `trials`, all but its goal and its shortest path, from the trial's trace."""
     driven, near_misses, oscillations = 0.0, 0, 0
     last_turn, last_turn_step = NO_ACTION, -9
     for step in range(steps):

@@ -123,6 +123,11 @@ class Robot(NamedRecord):
             )
         return self
 
+    @property
+    def clearance_unit(self) -> float:
+        """Guided steering measures room in steps, or in this longer unit if the steps are very short."""
+        return max(self.step, self.radius / 3)
+
     def noise_in(self, conditions: Conditions) -> Noise:
         """`nominal` is the profile's noise. `rough` adds what it adds for the benchmark robot."""
         check_choice("conditions", conditions, get_args(Conditions))

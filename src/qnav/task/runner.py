@@ -52,7 +52,8 @@ class TrialRecord(NamedTuple):
 
 def take_step(trial: Trial, backend: Backend, number: int, action: int) -> Step:
     """Step 0 resets the backend. Each later one carries out the action."""
-    return _observe()(trial, number, backend.step(action) if number else backend.reset(trial.scenario))
+    measured = backend.step(action) if number else backend.reset(trial.scenario)
+    return (observe if trial.guidance else _observe_directly())(trial, number, measured)
 
 
 def episode(
@@ -80,7 +81,7 @@ def run_trial(
     stop: threading.Event | None = None,
     on_step: Callable[[Step, int], None] = lambda step, action: None,
 ) -> TrialRecord:
-    """Drive one trial with a policy, and score it. Its row lacks only the shortest path."""
+    """Drive one trial with a policy, and score it. Its row lacks only the goal and the shortest path."""
 
     def choose(step: Step) -> int:
         return policy.act(step.seen.readings) if step.outcome == RUNNING else NO_ACTION
@@ -111,7 +112,7 @@ def latency_ms(policy: Policy, trials: Iterable[TrialRecord]) -> float:
 
 
 @functools.cache
-def _observe() -> Callable[[Trial, int, Measurement], Step]:
+def _observe_directly() -> Callable[[Trial, int, Measurement], Step]:
     pose = Pose(0.0, 0.0, 0.0)
     trial = Trial(Scenario(0, pose, *[0.0] * 7), (0.0, 0.0), 0.0, 0)
     return direct(observe, trial, 0, Measurement(pose, (0.0, 0.0, 0.0), 0.0, False, False))

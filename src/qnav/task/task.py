@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from qnav.common.choices import Conditions, Start
 from qnav.common.errors import QnavError, check_choice
-from qnav.task.arena import MAX_STEPS, Arena, load_arena
+from qnav.task.arena import MAX_STEPS, Arena, Goal, load_arena
 from qnav.task.free_space import (
     free_space,
     goal_shape,
     space_joined_to_goal,
     start_shape,
     triangles_of,
+    triangles_outside,
     wall_shapes,
     widest_passage,
 )
@@ -70,24 +71,26 @@ class Task:
     def max_steps(self) -> int:
         return self.arena.max_steps or self.usual_max_steps
 
-    @cached_property
-    def wall_tree(self) -> shapely.STRtree:
-        return shapely.STRtree(wall_shapes(self.arena))
-
     def as_dict(self) -> dict[str, Any]:
         return {
             "arena": self.arena.model_dump(mode="json", exclude_none=True),
             "robot": self.robot.model_dump(),
         }
 
+    def guided_max_steps(self, metres: Any) -> Any:
+        """The step limit of a guided trial whose shortest path is this long, or of each of an array."""
+        return np.clip(
+            60 + np.floor(4 * np.nan_to_num(metres) / self.robot.step), self.max_steps, MAX_STEPS
+        ).astype(int)
+
     def trials(
-        self, starts: Mapping[Start, float], conditions: Mapping[Conditions, float]
+        self, starts: Mapping[Start, float], conditions: Mapping[Conditions, float], goal: Goal | None = None
     ) -> TrialDistribution:
-        """Trials to the arena's own goal, with kinds of start and conditions mixed by their weights."""
+        """Kinds of start and conditions, mixed by their weights. A `goal` must be joined to the start box."""
         return mix_trials(
-            [(self._start_triangles(start), weight) for start, weight in starts.items() if weight],
+            [(self._start_triangles(start, goal), weight) for start, weight in starts.items() if weight],
             [(self.robot.noise_in(name), weight) for name, weight in conditions.items()],
-            self.arena.goal,
+            goal or self.arena.goal,
             self.max_steps,
         )
 
@@ -95,19 +98,23 @@ class Task:
     def has_room_anywhere(self) -> bool:
         return len(self._anywhere) > 0
 
-    def _start_triangles(self, start: Start) -> Floats:
+    def _start_triangles(self, start: Start, goal: Goal | None) -> Floats:
         check_choice("start", start, get_args(Start))
         if start == "zone":
+            if goal and start_shape(self.arena).intersects(goal_shape(goal)):
+                raise self.refusal("the start box overlaps the goal. Choose another goal, or start anywhere.")
             left, bottom, right, top = self.arena.start.bounds
             return np.array(
                 [[(left, bottom), (x, y), (right, top)] for x, y in ((right, bottom), (left, top))]
             )
-        if not self.has_room_anywhere:
+        if not len(
+            triangles := triangles_outside(self.open_floor, goal_shape(goal)) if goal else self._anywhere
+        ):
             raise QnavError(
                 f"No place in '{self.arena.label}' leaves this robot {ANYWHERE_CLEARANCE} m clear of the "
                 "walls. Use the start 'zone'."
             )
-        return self._anywhere
+        return triangles
 
     @cached_property
     def _joined_to_goal(self) -> shapely.Geometry:
@@ -116,9 +123,18 @@ class Task:
     @cached_property
     def _anywhere(self) -> Floats:
         clear = free_space(self.arena, self.radius + ANYWHERE_CLEARANCE)
-        parts = shapely.get_parts(clear - goal_shape(self.arena))
+        parts = shapely.get_parts(clear - goal_shape(self.arena.goal))
         joined = shapely.intersects(self._joined_to_goal, shapely.point_on_surface(parts))
         return triangles_of(shapely.multipolygons(parts[joined]))
+
+    @cached_property
+    def open_floor(self) -> Floats:
+        """Triangles over the places that are well clear of the walls, and joined to the start box."""
+        area = self._open_areas[shapely.distance(self._open_areas, start_shape(self.arena)).argmin()]
+        parts = shapely.get_parts(free_space(self.arena, self.radius + ANYWHERE_CLEARANCE))
+        return triangles_of(
+            shapely.multipolygons(parts[shapely.intersects(area, shapely.point_on_surface(parts))])
+        )
 
     @cached_property
     def _open_areas(self) -> NDArray[Any]:
@@ -142,8 +158,10 @@ class Task:
         arena, start = self.arena, start_shape(self.arena)
         left, bottom, right, top = arena.start.bounds
         gaps = {"the rim": min(arena.size[0] / 2 - max(-left, right), arena.size[1] / 2 - max(-bottom, top))}
-        for number, gap in enumerate(shapely.distance(start, wall_shapes(arena)), 1):
-            gaps[f"wall #{number} (centre {list(arena.walls[number - 1].center)})"] = gap
+        if arena.walls:
+            distances = shapely.distance(start, wall_shapes(arena))
+            index = int(distances.argmin())
+            gaps[f"wall #{index + 1} (centre {list(arena.walls[index].middle)})"] = distances[index]
         wall, gap = min(gaps.items(), key=lambda item: item[1])
         if gap <= 0:
             return f"the start box lies inside or across {wall}. Move the start or the wall."
@@ -153,7 +171,7 @@ class Task:
                 f"{self.margin_words} could start inside the wall. "
                 "Move or shrink the start box, or use a smaller robot."
             )
-        if start.intersects(goal_shape(arena)):
+        if start.intersects(goal_shape(arena.goal)):
             return "the start box overlaps the goal. Move them apart, and check that sizes are in metres."
         return None
 

@@ -9,6 +9,7 @@ from qnav.common.jit import jit_inline
 from qnav.task.angles import bearing, wrap
 from qnav.task.arena import Goal
 from qnav.task.backend import Measurement, Scenario
+from qnav.task.guidance import Guidance, waypoint
 from qnav.task.pose import Pose
 from qnav.task.random_streams import Purpose, draw, root_key, uniform
 from qnav.task.robot import Noise
@@ -26,6 +27,7 @@ class Trial(NamedTuple):
     goal: tuple[float, float]
     goal_radius: float
     max_steps: int
+    guidance: Guidance | None = None  # None for direct steering
 
 
 class TrialDistribution(NamedTuple):
@@ -38,6 +40,7 @@ class TrialDistribution(NamedTuple):
     goal: tuple[float, float]
     goal_radius: float
     max_steps: int
+    guidance: Guidance | None = None  # None for direct steering
 
 
 def mix_trials(
@@ -82,7 +85,9 @@ def draw_trial(distribution: TrialDistribution, key: int) -> Trial:
         1.0 + noises[row, 5] * (2.0 * uniform(key, 6) - 1.0),
         noises[row, 6] * (2.0 * uniform(key, 7) - 1.0),
     )
-    return Trial(scenario, distribution.goal, distribution.goal_radius, distribution.max_steps)
+    return Trial(
+        scenario, distribution.goal, distribution.goal_radius, distribution.max_steps, distribution.guidance
+    )
 
 
 def _cumulative(weights: Floats) -> Floats:
@@ -139,19 +144,21 @@ class Step(NamedTuple):
 
 
 @jit_inline
-def goal_readings(pose: Pose, goal_x: float, goal_y: float) -> tuple[float, float]:
-    """The goal's distance, and its bearing less the heading."""
-    x, y = goal_x - pose.x, goal_y - pose.y
-    return math.sqrt(x * x + y * y), wrap(bearing(x, y) - pose.heading)
+def goal_readings(guidance: Guidance | None, pose: Pose, goal: tuple[float, float]) -> tuple[float, float]:
+    """The distance still to go, and the bearing of the goal or of the waypoint less the heading."""
+    aim_x, aim_y, beyond = waypoint(guidance, pose.x, pose.y, goal)
+    x, y = aim_x - pose.x, aim_y - pose.y
+    return math.sqrt(x * x + y * y) + beyond, wrap(bearing(x, y) - pose.heading)
 
 
 @jit_inline
 def observe(trial: Trial, number: int, measured: Measurement) -> Step:
     """The five readings and the outcome that follow from a measurement after `number` actions."""
     pose, (front, left, right), nearest_range, collided, stopped = measured
-    distance, heading = goal_readings(pose, trial.goal[0], trial.goal[1])
+    distance, heading = goal_readings(trial.guidance, pose, trial.goal)
     seen = Observation(
         pose, Readings(distance, heading, front, left, right), nearest_range, collided, stopped
     )
-    outcome = ending(collided, distance, trial.goal_radius, number, trial.max_steps)
+    x, y = trial.goal[0] - pose.x, trial.goal[1] - pose.y
+    outcome = ending(collided, math.sqrt(x * x + y * y), trial.goal_radius, number, trial.max_steps)
     return Step(number, seen, STOPPED if stopped and not collided else outcome)

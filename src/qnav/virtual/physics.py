@@ -1,5 +1,6 @@
 """The virtual room's solids, sonar and motors. They are not the training model, and share no code with it."""
 
+import itertools
 import math
 import random
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from qnav.task.arena import Arena, Box
+from qnav.task.arena import Arena
+from qnav.task.shapes import Box
 from qnav.virtual.uno import Bridge
 
 _RIM_M = 1.0
+_FURTHEST_ECHO_M = 4.0
 _RAYS = 21
 _STRAY_ECHOES = 0.002  # of pings
 _WEAKER = 0.92
@@ -29,40 +32,38 @@ class Room:
 
     def place_boxes(self, *boxes: Box) -> None:
         """Things that the arena's file lacks. They replace earlier ones."""
-        left, bottom, right, top = self._arena.rim.bounds
-        rim = [
-            (left - _RIM_M, bottom, left, top),
-            (right, bottom, right + _RIM_M, top),
-            (left, bottom - _RIM_M, right, bottom),
-            (left, top, right, top + _RIM_M),
-        ]
-        solids = np.array(rim + [box.bounds for box in (*self._arena.walls, *boxes)])
-        self._lows, self._highs = solids[:, :2], solids[:, 2:]
+        self._floor = shapely.box(*self._arena.boundary.bounds)
+        rim = [self._floor.buffer(_RIM_M) - self._floor] * self._arena.rim
+        walls = [wall.shape() for wall in self._arena.walls]
+        self._solids = shapely.union_all([*rim, *walls, *(shapely.box(*box.bounds) for box in boxes)])
+        rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(self._solids)))
+        sides = [pair for ring in rings for pair in itertools.pairwise(ring @ (1, 1j))]
+        self._from, self._to = np.reshape(sides, (-1, 2)).T  # as x + iy
 
     def distance(self, x: float, y: float) -> float:
-        gaps = np.maximum(np.maximum(self._lows - (x, y), (x, y) - self._highs), 0.0)
-        return float(np.hypot(*gaps.T).min())
+        """To the nearest solid. A bare floor counts as having one far away."""
+        return float(np.fmin(self._solids.distance(shapely.Point(x, y)), _FURTHEST_ECHO_M))
 
     def most_open_place(self) -> tuple[float, float]:
         """Of the floor that holds the start."""
-        solids = shapely.union_all(shapely.box(*self._lows.T, *self._highs.T))
-        parts = shapely.get_parts(shapely.box(*self._arena.rim.bounds) - solids)
+        parts = shapely.get_parts(self._floor - self._solids)
         part = parts[shapely.distance(parts, shapely.Point(self._arena.start.center)).argmin()]
         x, y = shapely.maximum_inscribed_circle(part).coords[0]
         return x, y
 
     def echo(self, x: float, y: float, angle: float, beam: float, most_oblique: float) -> float | None:
         """The nearest surface within the beam that is square enough to send the ping back."""
-        angles = angle + np.linspace(-beam, beam, _RAYS)
-        rays = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, None] + 1e-12
-        one, other = (self._lows - (x, y)) / rays, (self._highs - (x, y)) / rays
-        enters = np.minimum(one, other)
-        reach = enters.max(axis=2)
-        reach[(reach < 0) | (reach > np.maximum(one, other).min(axis=2))] = np.inf
-        each, first = np.arange(_RAYS), reach.argmin(axis=1)
-        squareness = np.abs(rays[each, 0, enters[each, first].argmax(axis=1)])
-        heard = reach[each, first][squareness >= math.cos(most_oblique)]
-        return float(heard.min()) if len(heard) and heard.min() < 4.0 else None
+        # Each side in the frame of each ray, which runs along the real axis.
+        turns = np.exp(-1j * (angle + np.linspace(-beam, beam, _RAYS)))[:, None]
+        one, other = (self._from - complex(x, y)) * turns, (self._to - complex(x, y)) * turns
+        sides, crosses = other - one, (one.imag < 0) != (other.imag < 0)
+        reach = one.real - one.imag * sides.real / np.where(crosses, sides.imag, 1)
+        reach[~crosses | (reach < 0)] = np.inf
+        first = reach == reach.min(axis=1, keepdims=True, initial=np.inf)
+        nearest = reach[first & (np.abs(sides.imag) >= math.cos(most_oblique) * np.abs(sides))].min(
+            initial=np.inf
+        )
+        return float(nearest) if nearest < _FURTHEST_ECHO_M else None
 
 
 class Sonar:

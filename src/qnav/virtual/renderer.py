@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 
 from qnav.virtual.optics import Optics, TrueCamera
 from qnav.virtual.sprites import Colour, Sprite, lay_over
@@ -17,15 +18,15 @@ Place = tuple[float, float, float]  # x, y and an angle
 
 _PIECE_M = 0.15  # long blocks are cast in pieces, each of which fills little of the picture
 _MARGIN_PX = 6
-_FACE_SHADES = np.array([1.0, 0.5, 0.68], np.float32)  # the top, and the sides that face along x and y
+_SIDE_SHADES = 0.5, 0.68  # of the top's colour, for the sides that face along x and y
 WHOLE: Patch = np.s_[:, :]
 _NOISE_SLACK_PX = 64
 
 
 class Block(NamedTuple):
-    """A box that stands on the floor."""
+    """A prism that stands on the floor."""
 
-    bounds: tuple[float, float, float, float]  # left, bottom, right, top
+    footprint: shapely.Polygon
     height: float
     colour: Colour
 
@@ -80,22 +81,27 @@ class Renderer:
         return np.array([[z - height, 0, x], [0, z - height, y], [0, 0, 1]])
 
     def _cast(self, block: Block) -> None:
-        """A ray is in the block while its fall lies within all three of the block's slabs."""
-        patch = self.patch_round(box_corners(block.bounds, 0.0, block.height))
+        """A ray is in a convex block while it is below the top, above the floor and behind every side."""
+        patch = self.patch_round(box_corners(block.footprint.bounds, 0.0, block.height))
         if not patch:
             return
         slopes, above = self._slopes[patch], float(self.camera.position[2])
-        enters = [np.full(slopes.shape[:2], above - block.height, np.float32)]
+        enters, side_shades = [np.full(slopes.shape[:2], above - block.height, np.float32)], [1.0]
         leaves = np.full_like(enters[0], above)
-        for axis in 0, 1:
-            slope = np.where(slopes[..., axis] == 0, np.float32(1e-9), slopes[..., axis])
-            one, other = (float(edge - self.camera.position[axis]) / slope for edge in block.bounds[axis::2])
-            enters.append(np.minimum(one, other))
-            leaves = np.minimum(leaves, np.maximum(one, other))
+        for one, other in itertools.pairwise(
+            shapely.get_coordinates(shapely.orient_polygons(block.footprint))
+        ):
+            inward = np.array([one[1] - other[1], other[0] - one[0]]) / math.dist(one, other)
+            closing = slopes @ inward.astype(np.float32)
+            closing[closing == 0] = 1e-9
+            crossing = float((one - self.camera.position[:2]) @ inward) / closing
+            enters.append(np.where(closing > 0, crossing, -np.inf))
+            leaves = np.minimum(leaves, np.where(closing < 0, crossing, np.inf))
+            side_shades.append(inward**2 @ _SIDE_SHADES)
         fall = np.max(enters, axis=0)
         hit = (fall <= leaves) & (above - fall > self._heights[patch])
         self._heights[patch][hit] = above - fall[hit]
-        shades = _FACE_SHADES[np.argmax([enter[hit] for enter in enters], axis=0)]
+        shades = np.array(side_shades, np.float32)[np.argmax([enter[hit] for enter in enters], axis=0)]
         self.colours[patch][hit, :3] = shades[:, None] * block.colour
 
 
@@ -118,12 +124,19 @@ def box_corners(bounds: tuple[float, float, float, float], low: float, high: flo
 
 
 def _pieces(block: Block) -> Iterator[Block]:
+    """Small and convex."""
     spans = [
         list(itertools.pairwise(np.linspace(low, high, math.ceil((high - low) / _PIECE_M) + 1)))
-        for low, high in (block.bounds[::2], block.bounds[1::2])
+        for low, high in (block.footprint.bounds[::2], block.footprint.bounds[1::2])
     ]
-    for (left, right), (bottom, top) in itertools.product(*spans):
-        yield block._replace(bounds=(left, bottom, right, top))
+    tiles = [
+        shapely.box(left, bottom, right, top) for (left, right), (bottom, top) in itertools.product(*spans)
+    ]
+    for part in shapely.get_parts(shapely.intersection(block.footprint, tiles)):
+        if part.area > 1e-12:
+            is_convex = part.convex_hull.area - part.area < 1e-12
+            pieces = [part] if is_convex else shapely.constrained_delaunay_triangles(part).geoms
+            yield from (block._replace(footprint=piece.convex_hull) for piece in pieces)
 
 
 class Sensor:

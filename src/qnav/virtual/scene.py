@@ -8,8 +8,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 
-from qnav.task.arena import Arena, Box
+from qnav.task.arena import Arena
+from qnav.task.shapes import Box
 from qnav.virtual import sprites
 from qnav.virtual.optics import Optics, TrueCamera, tip, turn
 from qnav.virtual.renderer import Block, Patch, Place, Renderer, Sensor, box_corners, patch_of, square_round
@@ -98,7 +100,9 @@ class Scene:
 
     def place_boxes(self, *boxes: Box, height: float | None = None) -> None:
         """Things that the arena's file lacks, by default as high as its walls. They replace earlier ones."""
-        self._boxes = [Block(box.bounds, height or self.arena.wall_height, _CARDBOARD) for box in boxes]
+        self._boxes = [
+            Block(shapely.box(*box.bounds), height or self.arena.wall_height, _CARDBOARD) for box in boxes
+        ]
         self._build()
 
     def board_views(self) -> Iterator[Picture]:
@@ -139,17 +143,14 @@ class Scene:
         return sample(sprite.texels, cv2.perspectiveTransform(self.camera.optics.ray_map[patch], to_texels))
 
     def _build(self) -> None:
-        left, bottom, right, top = self.arena.rim.bounds
-        rim = [
-            (left - _RIM_M, bottom - _RIM_M, right + _RIM_M, bottom),
-            (left - _RIM_M, top, right + _RIM_M, top + _RIM_M),
-            (left - _RIM_M, bottom, left, top),
-            (right, bottom, right + _RIM_M, top),
-        ]
-        footprints = rim + [wall.bounds for wall in self.arena.walls]
-        blocks = [Block(bounds, self.arena.wall_height, _WALL) for bounds in footprints] + self._boxes
+        floor = shapely.box(*self.arena.boundary.bounds)
+        rim = [floor.buffer(_RIM_M, join_style="mitre") - floor] * self.arena.rim
+        footprints = rim + [wall.shape() for wall in self.arena.walls]
+        blocks = [Block(footprint, self.arena.wall_height, _WALL) for footprint in footprints] + self._boxes
         size, centres = self.layout.marker_size, self.layout.corner_centres
-        stands = [Block(square_round((x, y, 0), size / 2), z, _CARDBOARD) for x, y, z in centres]
+        stands = [
+            Block(shapely.box(*square_round((x, y, 0), size / 2)), z, _CARDBOARD) for x, y, z in centres
+        ]
         self._renderer = Renderer(self.camera, self._floor)
         self._renderer.fix(self._mat, (0.0, 0.0, 0.0), 0.0)
         for block in blocks + stands:

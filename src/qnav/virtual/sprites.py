@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 
 from qnav.task.arena import Arena
 from qnav.vision.arrays import Floats, Picture
@@ -122,7 +123,9 @@ def mat(arena: Arena) -> Sprite:
         sprite.texels, texel(*goal.center), round(goal.radius / texel_m), (0.3, 0.55, 0.18, 1.0), cv2.FILLED
     )
     lit = np.ones((rows, columns), np.float32)
-    for box in arena.rim, *arena.walls:
-        cv2.rectangle(lit, texel(*box.bounds[:2]), texel(*box.bounds[2:]), 0.55, math.ceil(0.015 / texel_m))
+    rim = [shapely.box(*arena.boundary.bounds)] * arena.rim
+    for ring in shapely.get_rings([*rim, *(wall.shape() for wall in arena.walls)]):
+        outline = np.array([texel(x, y) for x, y in ring.coords], np.int32)
+        cv2.polylines(lit, [outline], True, 0.55, math.ceil(0.015 / texel_m))
     sprite.texels[..., :3] *= cv2.GaussianBlur(lit, (0, 0), 0.015 / texel_m)[..., None]
     return sprite

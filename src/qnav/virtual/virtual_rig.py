@@ -6,8 +6,9 @@ import time
 from collections import deque
 from typing import Self
 
-from qnav.task.arena import Arena, Box
+from qnav.task.arena import Arena
 from qnav.task.robot import Robot
+from qnav.task.shapes import Box
 from qnav.virtual.firmware_emulator import TICK_S, FirmwareEmulator, Reception
 from qnav.virtual.physics import Room, Sonar, VirtualChassis
 from qnav.virtual.scene import Scene

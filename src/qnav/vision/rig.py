@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from qnav.common.schema import JsonRecord, Name, NonNegative, Number, Record, metres
-from qnav.task.arena import Arena, Length
+from qnav.task.arena import Arena
+from qnav.task.shapes import Box, Length, Wall
 from qnav.vision.arrays import Floats
 from qnav.vision.lens import Lens, Matrix, Vector
 
@@ -87,7 +88,12 @@ class Layout(Record):
 
 
 def _walls_digest(arena: Arena) -> str:
-    millimetres = sorted([round(1_000 * side) for side in wall.bounds] for wall in arena.walls)
+    def numbers(wall: Wall) -> list[float]:
+        if wall.size and not wall.angle:
+            return list(Box(center=wall.middle, size=wall.size).bounds)
+        return [*wall.middle, wall.radius] if wall.radius else np.concatenate(wall.rings).ravel().tolist()
+
+    millimetres = sorted([round(1_000 * number) for number in numbers(wall)] for wall in arena.walls)
     return hashlib.sha256(repr(millimetres).encode()).hexdigest()[:12]
 
 

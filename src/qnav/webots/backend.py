@@ -83,6 +83,7 @@ class WebotsBackend:
         x, y, heading = map(float, reply["pose"])
         front, left, right = map(float, reply["ranges"])
         pose = Pose(x, y, wrap(heading))
-        return simulated_measurement(
-            self._scenario, self._steps, pose, (front, left, right), reply["touched"]
-        )
+        (width, height), radius = self._task.arena.size, self._task.robot.radius
+        outside = not self._task.arena.rim and max(abs(x) - width / 2, abs(y) - height / 2) >= -radius
+        collided = reply["touched"] or outside
+        return simulated_measurement(self._scenario, self._steps, pose, (front, left, right), collided)

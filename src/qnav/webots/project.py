@@ -19,11 +19,11 @@ from qnav.task.robot import Robot
 from qnav.task.task import Task
 from qnav.webots.robot_node import CONTROLLER, TICK_MS, WebotsChassis, robot_node
 from qnav.webots.vrml import Node, placed, shape, world_text
+from qnav.webots.wall_nodes import wall_nodes
 
 WORLD_FORMAT = 1  # changes with the chassis, whose sizes the backend must agree on
-_RIM_THICKNESS = 0.02
 _FIELD_OF_VIEW = 0.8  # radians, across the window's longer side
-_FLOOR, _WALL, _START, _GOAL = (0.93, 0.91, 0.86), (0.33, 0.37, 0.44), (0.95, 0.68, 0.15), (0.1, 0.7, 0.48)
+_FLOOR, _START, _GOAL = (0.93, 0.91, 0.86), (0.95, 0.68, 0.15), (0.1, 0.7, 0.48)
 
 
 def world_for(task: Task) -> str:
@@ -45,7 +45,8 @@ def world_for(task: Task) -> str:
                 castShadows=True,
             ),
             _floor(arena),
-            *_walls(arena, chassis),
+            # In the task every wall is seen and felt, so none may be low enough for the head to look over.
+            *wall_nodes(arena, max(arena.wall_height, 1.25 * chassis.head_height)),
             robot_node(chassis, arena.start.center, facing_goal, carried),
         ]
     )
@@ -127,24 +128,3 @@ def _floor(arena: Arena) -> Node:
         boundingObject=plane,
         locked=True,
     )
-
-
-def _walls(arena: Arena, chassis: WebotsChassis) -> list[Node]:
-    (width, height), thick = arena.size, _RIM_THICKNESS
-    boxes = {f"wall {number}": (wall.center, wall.size) for number, wall in enumerate(arena.walls, 1)}
-    for sign, across, up in (-1, "west", "south"), (1, "east", "north"):
-        boxes[f"{across} rim"] = (sign * (width + thick) / 2, 0), (thick, height)
-        boxes[f"{up} rim"] = (0, sign * (height + thick) / 2), (width + 2 * thick, thick)
-    # In the task every wall is seen and felt, so none may be low enough for the head to look over.
-    tall = max(arena.wall_height, 1.25 * chassis.head_height)
-    return [
-        Node(
-            "Solid",
-            translation=(*centre, tall / 2),
-            children=[shape(Node("Box", size=(*size, tall)), _WALL)],
-            name=name,
-            boundingObject=Node("Box", size=(*size, tall)),
-            locked=True,
-        )
-        for name, (centre, size) in boxes.items()
-    ]

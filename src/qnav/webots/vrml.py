@@ -1,6 +1,12 @@
-"""Writes Webots' file syntax, in which a string can never be anything but text."""
+"""Webots' file syntax. A string that is written can never be anything but text, and reading runs nothing."""
 
+import re
 from collections.abc import Iterator
+
+from qnav.common.errors import QnavError
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|#[^\n]*|[{}\[\]]|[^\s,{}\[\]#]+', re.DOTALL)
+_NUMBER_STARTS = "+-.0123456789"
 
 
 class Node:
@@ -8,6 +14,7 @@ class Node:
 
     def __init__(self, kind: str, /, **fields: object) -> None:
         self.kind, self.fields = kind, fields
+        self.name = ""  # from DEF, in a file that was read
 
     def lines(self) -> Iterator[str]:
         yield f"{self.kind} {{"
@@ -53,3 +60,59 @@ def shape(geometry: Node, colour: tuple[float, float, float], **fields: object) 
 def placed(translation: tuple[float, float, float], child: Node, **fields: object) -> Node:
     """A child that is moved, and perhaps turned by `rotation`."""
     return Node("Pose", translation=translation, **fields, children=[child])
+
+
+def read_nodes(text: str) -> list[Node]:
+    """The top-level nodes of a world. Each field's value is a list, and a USE is the node that it names."""
+    tokens = [found for found in _TOKEN.finditer(text) if found[0][0] != "#"][::-1]
+    defined: dict[str, Node] = {}
+
+    def take(wanted: str | None = None) -> str:
+        token = tokens.pop()
+        if wanted and token[0] != wanted:
+            line = text.count("\n", 0, token.start()) + 1
+            raise QnavError(f"line {line} has {token[0][:30]!r} where '{wanted}' belongs. Correct that line.")
+        return token[0]
+
+    def values() -> list[object]:
+        """Those of the next item, which is none for NULL or a PROTO's address."""
+        match token := take():
+            case "[":
+                items = []
+                while tokens[-1][0] != "]":
+                    items += values()
+                take()
+                return items
+            case "NULL" | "IMPORTABLE":
+                return []
+            case "EXTERNPROTO":
+                return values()[:0]
+            case "TRUE" | "FALSE":
+                return [token == "TRUE"]
+            case "USE":
+                return [defined.get(name := take()) or Node(f"USE {name}")]
+            case "DEF":
+                name, found = take(), node(take())
+                found.name, defined[name] = name, found
+                return [found]
+        if token[0] == '"':
+            return [token[1:-1]]
+        return [float(token) if token[0] in _NUMBER_STARTS else node(token)]
+
+    def node(kind: str) -> Node:
+        found = Node(kind)
+        take("{")
+        while (name := take()) != "}":
+            if name != "hidden":
+                found.fields[name] = field = values()
+                while tokens[-1][0][0] in _NUMBER_STARTS:
+                    field += values()
+        return found
+
+    nodes: list[object] = []
+    try:
+        while tokens:
+            nodes += values()
+    except IndexError:
+        raise QnavError("it ends in the middle of a node. Copy it again.") from None
+    return [it for it in nodes if isinstance(it, Node)]

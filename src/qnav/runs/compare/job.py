@@ -19,12 +19,17 @@ from qnav.analysis.trials import clearance_of
 from qnav.common.choices import Conditions, Start
 from qnav.common.errors import QnavError
 from qnav.common.files import OutputFolder, file_stem
+from qnav.common.shipped import FOLLOWER, GENERAL
 from qnav.dqn.agent import Network
 from qnav.dqn.settings import DqnRecipe
 from qnav.dqn.trainer import DqnTrainer
+from qnav.learn.follower import follower_table
+from qnav.learn.general import GeneralTrainer
 from qnav.learn.table_trainer import TableTrainer
-from qnav.learn.trainer import Monitor
-from qnav.runs.trials import Evaluation, load_policy
+from qnav.learn.trainer import Monitor, Trainer
+from qnav.runs.policies import load_policy
+from qnav.runs.schedule import TrialSchedule
+from qnav.runs.trials import Evaluation
 from qnav.task.runner import Route, latency_ms
 from qnav.task.task import Task
 
@@ -64,7 +69,8 @@ class Job:
     @property
     def training_name(self) -> str:
         """It ends in a digest of all that decides the table, so a kept run never passes for another."""
-        deciding = [_FORMAT, version("qnav"), self.task.as_dict(), self.row.recipe.as_dict(), self.seed]
+        recipe = self.row.recipe and self.row.recipe.as_dict()
+        deciding = [_FORMAT, version("qnav"), self.task.as_dict(), recipe, self.seed]
         digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
         return f"{file_stem(self.task.arena.name)}-{self.row.name}-seed{self.seed}-{digest[:12]}"
 
@@ -81,7 +87,9 @@ def carry_out(job: Job) -> JobOutput:
         (array,) = output.folder.glob("*.npy")
 
         policy, _ = load_policy(array)  # what is tested is what was saved
-        evaluation = Evaluation(policy, job.task, job.trials, job.conditions, job.start, jobs=1)
+        evaluation = Evaluation(
+            policy, TrialSchedule(job.task, job.conditions, job.start), job.trials, jobs=1
+        )
         metrics = evaluation.metrics()
         routes = (trial.route() for trial in evaluation.first_trials(TRACED_TRIALS))
         clearance = clearance_of(job.task, routes)
@@ -91,8 +99,10 @@ def carry_out(job: Job) -> JobOutput:
             mean_clearance_m=clearance.mean,
             least_clearance_m=clearance.least,
             latency_ms=latency_ms(evaluation.policy, evaluation.first_trials(TRACED_TRIALS)),
-            parameters=policy.parameters if isinstance(policy, Network) else policy.values.size,
-            bytes_on_disk=array.stat().st_size,
+            parameters=(policy.parameters if isinstance(policy, Network) else policy.values.size)
+            if job.row.recipe
+            else 0,
+            bytes_on_disk=array.stat().st_size if job.row.recipe else 0,
             training_actions=effort.actions,
             training_cpu_seconds=effort.cpu_seconds,
         )
@@ -116,12 +126,16 @@ def _reuse(earlier: JobOutput, output: OutputFolder) -> _Effort:
 
 def _train(job: Job, output: OutputFolder) -> _Effort:
     """The time is on one core, with checks and validation, but without imports and compiling."""
-    recipe = job.row.recipe
-    trainer = (
-        DqnTrainer(job.task, recipe, job.seed)
-        if isinstance(recipe, DqnRecipe)
-        else TableTrainer(job.task, recipe, job.seed, jobs=1)
-    )
+    trainer: Trainer
+    if not (recipe := job.row.recipe):
+        follower_table(job.task.robot).write(output, FOLLOWER)
+        return _Effort(0, 0.0, [])
+    if isinstance(recipe, DqnRecipe):
+        trainer = DqnTrainer(job.task, recipe, job.seed)
+    elif job.row.name == GENERAL:
+        trainer = GeneralTrainer(job.task.robot, recipe, job.seed)
+    else:
+        trainer = TableTrainer(job.task, recipe, job.seed, jobs=1)
     monitor, started = Monitor(), time.process_time()
     trained = trainer.run(monitor)
     effort = _Effort(monitor.learning_steps, time.process_time() - started, monitor.curve)

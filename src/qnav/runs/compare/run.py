@@ -21,6 +21,7 @@ from qnav.runs.compare.job import Job, JobStore, carry_out
 from qnav.runs.compare.workers import ClusterWorkers, LocalWorkers, cluster_workers
 from qnav.runs.output import RunResult, open_output, run_name
 from qnav.runs.settings import CompareSettings
+from qnav.task.robot import load_robot
 from qnav.task.task import Task
 
 MAX_ARENAS = 50
@@ -37,7 +38,8 @@ def compare(settings: CompareSettings, emit: Listener = ignore) -> RunResult:
         trials=whole_number("Trials", settings.trials, 1, MAX_COMPARED_TRIALS),
         episodes=settings.episodes and whole_number("Episodes", settings.episodes, 1, MAX_EPISODES),
     )
-    tasks, rows = _checked_tasks(settings), chosen_rows(settings.rows, settings.episodes, settings.effort)
+    rows = chosen_rows(settings.rows, settings.episodes, settings.effort, load_robot(settings.robot))
+    tasks = _checked_tasks(settings, rows)
     # Seed by seed, so that every row soon has a result.
     jobs = [
         Job(task, row, seed, settings.trials, settings.conditions, settings.start)
@@ -77,11 +79,12 @@ def compare(settings: CompareSettings, emit: Listener = ignore) -> RunResult:
     return RunResult(path=output.folder / "comparison.html", summary=summary)
 
 
-def _checked_tasks(settings: CompareSettings) -> list[Task]:
+def _checked_tasks(settings: CompareSettings, rows: list[Row]) -> list[Task]:
     whole_number("Arenas", len(settings.arenas), 1, MAX_ARENAS)
     tasks = list(dict.fromkeys(Task.load(arena, settings.robot) for arena in settings.arenas))
     for task in tasks:
-        TrainingEnv(task)
+        for guided in {row.is_guided for row in rows}:
+            TrainingEnv(task, guided)
         task.trials({settings.start: 1}, {settings.conditions: 1})
     return tasks
 

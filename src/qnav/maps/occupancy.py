@@ -1,0 +1,121 @@
+"""From a grid of free and blocked cells to the outlines of walls."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from qnav.common.errors import QnavError
+from qnav.maps.source import Frame, SourceMap, check_size, polygon_wall
+from qnav.task.arena import MAX_CORNERS
+from qnav.task.shapes import Point
+from qnav.task.state import Flags, Floats
+
+_MOST_RAW_CORNERS = 10 * MAX_CORNERS  # before outlines are simplified
+_SMOOTHING_CELLS = 0.75  # enough to fill the steps of a diagonal, and too little to fill a cell
+
+
+class OccupancyGrid(NamedTuple):
+    """Row 0 is the top one, as in a picture."""
+
+    free: Flags
+    cell: float  # metres
+    origin: Frame = Frame(0.0, 0.0)  # of the bottom left corner
+
+    def outlined(self, start: Point | None, goal: Point | None, most_filled: float) -> SourceMap:
+        """The free area of the start, or else the largest. No wall grows by over `most_filled` metres."""
+        areas, count = ndimage.label(self.free[::-1])
+        if not count:
+            raise QnavError("The map has no free floor. Free floor is white, unless a ROS map sets negate.")
+        sizes = np.bincount(areas.ravel())[1:]
+        marked = [self._area_at(areas, *mark) for mark in (("start", start), ("goal", goal)) if mark[1]]
+        if len(set(marked)) > 1:
+            raise QnavError("Walls cut the goal off from the start. Give another --start or --goal.")
+        rows, columns = ndimage.find_objects(
+            chosen := (areas == (marked or [int(sizes.argmax()) + 1])[0]).view(np.uint8)
+        )[0]
+        free = chosen[rows, columns].astype(bool)
+        size = free.shape[1] * self.cell, free.shape[0] * self.cell
+        check_size(size)
+
+        floor = _simplified(_polygon_of(free), min(_SMOOTHING_CELLS, most_filled / self.cell))
+        solid = shapely.box(0, 0, *free.shape[::-1]) - floor
+        corner = columns.start, rows.start
+        walls = shapely.get_parts(shapely.transform(solid, lambda cells: self._in_metres(cells + corner)))
+        x, y = self._in_metres(np.divide(free.shape[::-1], 2) + corner).tolist()
+        notes = []
+        if count > 1:
+            area = (sizes.sum() - free.sum()) * self.cell**2
+            notes.append(
+                f"Left out: {count - 1:,} free areas ({area:.3g} m2) that are not joined to the floor."
+            )
+        if free.shape != self.free.shape:
+            notes.append(
+                "Cropped from {1:.4g} x {0:.4g} m to the floor.".format(
+                    *np.multiply(self.free.shape, self.cell)
+                )
+            )
+        outlines = [polygon_wall(wall) for wall in walls if wall.area]
+        return SourceMap(Frame(x, y, self.origin.angle), size, outlines, notes=notes)
+
+    def _in_metres(self, cells: Floats) -> Floats:
+        cos, sin = math.cos(self.origin.angle), math.sin(self.origin.angle)
+        return np.asarray(self.cell * cells @ [[cos, sin], [-sin, cos]] + self.origin[:2])
+
+    def _area_at(self, areas: Floats, word: str, point: Point | None) -> int:
+        column, row = self.origin.of(point) // self.cell
+        on_map = 0 <= row < len(areas) and 0 <= column < areas.shape[1]
+        if not (on_map and (area := areas[int(row), int(column)])):
+            corners = self._in_metres(np.array([(0, 0), areas.shape[::-1]])).round(2).tolist()
+            place = (
+                "in a wall or an unknown cell"
+                if on_map
+                else "off the map, which runs from {} to {}".format(*corners)
+            )
+            raise QnavError(
+                f"The {word} {point} is {place}. Give another --{word}, in metres in the map's own frame."
+            )
+        return int(area)
+
+
+def _polygon_of(free: Flags) -> shapely.Polygon:
+    """Exactly the cells, which must be joined."""
+    changes = np.diff(np.pad(free, 1).view(np.int8), axis=1)
+    if np.count_nonzero(np.diff(changes, axis=0)) > _MOST_RAW_CORNERS:
+        raise QnavError(
+            f"The map's outlines have over {_MOST_RAW_CORNERS:,} corners. Remove specks and patterns from "
+            "the picture, or make it smaller."
+        )
+    (rows, lefts), (_, rights) = np.nonzero(changes == 1), np.nonzero(changes == -1)
+    return shapely.union_all(shapely.box(lefts, rows - 1, rights, rows)).simplify(0)
+
+
+def _simplified(floor: shapely.Polygon, tolerance: float) -> shapely.Geometry:
+    """A part of the floor with fewer corners."""
+    outline, *holes = (
+        shapely.make_valid(
+            shapely.Polygon(_cut_to_left(shapely.get_coordinates(ring), tolerance)), method="structure"
+        )
+        for ring in shapely.get_rings(shapely.orient_polygons(floor.normalize()))
+    )
+    return outline - shapely.union_all(holes)
+
+
+def _cut_to_left(ring: Floats, tolerance: float) -> Floats:
+    """Douglas and Peucker's simplification, but a short cut never leaves a corner on its left."""
+    points, kept = ring @ (1, 1j), np.zeros(len(ring), bool)
+    far = int(np.abs(points - points[0]).argmax())
+    kept[[0, far, -1]], spans = True, [(0, far), (far, len(ring) - 1)]
+    while spans:
+        first, last = spans.pop()
+        if last - first < 2:
+            continue
+        chord = points[last] - points[first]
+        left = ((points[first + 1 : last] - points[first]) * abs(chord) / chord).imag
+        if left.max() > 1e-9 or left.min() < -tolerance:
+            split = first + 1 + int(left.argmax() if left.max() > 1e-9 else left.argmin())
+            kept[split] = True
+            spans += [(first, split), (split, last)]
+    return ring[kept] if kept.sum() > 3 else ring
