@@ -29,6 +29,8 @@ benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_speed.py
 	$(BIN)/python evaluation/benchmark_commands.py
 	$(BIN)/python evaluation/benchmark_success.py
+	$(BIN)/python evaluation/benchmark_guided.py
+	$(BIN)/python evaluation/benchmark_planning.py
 	$(BIN)/python evaluation/benchmark_tracking.py
 	$(BIN)/python evaluation/benchmark_robot.py
 	$(BIN)/python evaluation/benchmark_sonar.py

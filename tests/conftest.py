@@ -33,6 +33,13 @@ def _fail_if_skipped(report):
     return report
 
 
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """Keeps the general tables that tests train out of the user's own cache."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder / "qnav"
+
+
 @pytest.fixture
 def test_data():
     """The folder of outside test data."""

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 import shapely.affinity
 
+from qnav.maps.arena_file import arena_toml
 from qnav.task.arena import Arena
 from qnav.task.backend import Scenario
 from qnav.task.pose import Pose
@@ -28,7 +29,32 @@ def arena_with(walls=(), **changes):
     )
 
 
-def cluttered_arena(rng, count, **changes):
+def mixed_room(**changes):
+    """A slanted box, a disc, a concave polygon and a hollow one, with three places among them."""
+    walls = [
+        {"center": [-0.3, -0.1], "size": [0.6, 0.03], "angle": 1.1},
+        {"center": [0.25, 0.25], "radius": 0.12},
+        {"points": [[0.15, -0.35], [0.5, -0.4], [0.45, -0.15], [0.35, -0.28]]},
+        {
+            "points": [[-0.8, 0.7], [-0.8, 0.35], [-0.45, 0.7]],
+            "holes": [[[-0.77, 0.67], [-0.77, 0.45], [-0.55, 0.67]]],
+        },
+    ]
+    keys = {
+        "size": [1.6, 1.4],
+        "start": {"center": [-0.62, -0.1], "size": [0.05, 0.05]},
+        "goal": {"center": [0.62, 0.05], "radius": 0.08},
+        "places": {"door": [0.6, 0.5], "desk": [-0.05, -0.5], "bed": [-0.55, 0.1]},
+    }
+    return arena_with(walls, **keys | changes)
+
+
+def saved(arena, path):
+    path.write_text(arena_toml(arena, "A test's arena."), encoding="utf-8")
+    return path
+
+
+def cluttered_arena(rng, count, discs=True, **changes):
     """Boxes, discs, and polygons with and without holes, which may cross each other and the rim."""
     size, walls = rng.uniform(1.2, 3.0, 2), []
     for kind in np.arange(count) % 5:
@@ -36,7 +62,7 @@ def cluttered_arena(rng, count, **changes):
         wall = {"center": centre.tolist(), "size": (rng.uniform(0.1, 0.7, 2) ** 2).tolist()}
         if kind == 1:
             wall["angle"] = rng.uniform(-6, 6)
-        elif kind == 2:
+        elif kind == 2 and discs:
             wall = {"center": centre.tolist(), "radius": rng.uniform(0.1, 0.5) ** 2}
         elif kind > 2:
             turns = np.exp(1j * (rng.uniform(0, 0.8, 7) + np.arange(7) * math.tau / 7))[
@@ -45,7 +71,7 @@ def cluttered_arena(rng, count, **changes):
             star = (turns * rng.uniform(0.08, 0.35, 7)).view(float).reshape(-1, 2)
             wall = {
                 "points": (0.6 * centre + star).tolist(),
-                "holes": [(0.6 * centre + 0.8 * star).tolist()] * (kind == 4),
+                "holes": [(0.6 * centre + 0.8 * star).tolist()] * int(kind == 4),
             }
         walls.append(wall)
     return arena_with(walls, size=size.tolist(), **changes)

@@ -4,11 +4,13 @@ import math
 from contextlib import ExitStack
 
 import pytest
+import shapely
 from rehearsal import rehearsal
-from scenes import arena_with, exact_scenario, ranges_by_shapely, solid
+from scenes import arena_with, exact_scenario, mixed_room, ranges_by_shapely, solid
 
 from qnav import QLearningAgent
 from qnav.learn.agent import GreedyPolicy
+from qnav.planning.obstacle_map import ahead
 from qnav.sim.simulator import BuiltinBackend
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, RUNNING, SUCCESS
 from qnav.task.runner import run_trial, take_step
@@ -17,17 +19,19 @@ from qnav.task.trial import Trial, draw_trial, trial_keys
 from qnav.webots.launch import launched_backend
 
 WALLED = Task.load(arena_with([(0.3, 0, 0.02, 0.4), (0, 0.3, 0.3, 0.02)]))
+SHAPES = [wall.model_dump() for wall in mixed_room().walls[:3]]
+ENDS = {"start": {"center": [0, 0], "size": [0, 0]}, "goal": {"center": [0, 0.45], "radius": 0.05}}
 
 
 class Backends:
     def __init__(self, make, slack):
-        self.make, self._slack = make, slack
+        self.make, self.slack = make, slack
 
     def metres(self, expected):
-        return pytest.approx(expected, abs=self._slack)
+        return pytest.approx(expected, abs=self.slack)
 
     def same_pose(self, found, expected):
-        return found[:2] == self.metres(expected[:2]) and abs(found[2] - expected[2]) < 10 * self._slack
+        return found[:2] == self.metres(expected[:2]) and abs(found[2] - expected[2]) < 10 * self.slack
 
 
 SIMULATORS = ["builtin", "on_stand_in", pytest.param("on_webots", marks=pytest.mark.webots)]
@@ -55,6 +59,35 @@ def test_reset_reports_the_start_and_its_ranges(backends):
         assert seen.ranges == backends.metres(ranges_by_shapely(solid(WALLED.arena), seen.pose))
         assert seen.nearest_range == min(seen.ranges)
         assert not seen.collided and not seen.stopped
+
+
+@pytest.mark.parametrize("rim", [True, False])
+def test_each_shape_is_seen_and_a_bare_boundary_is_not(backends, rim):
+    room = arena_with(SHAPES, rim=rim, **ENDS)
+    backend = backends.make(Task.load(room))
+    for start in (0.0, -0.05, 0.8), (0.05, -0.05, -0.9), (0.0, -0.1, 2.9):
+        seen = backend.reset(exact_scenario(*start))
+        assert seen.ranges == pytest.approx(
+            ranges_by_shapely(solid(room, rim), seen.pose), abs=max(backends.slack, 1e-5)
+        )
+
+
+@simulated
+@pytest.mark.parametrize(
+    "start", [(0.08, 0.08, 0.79), (0.15, -0.2, -0.6), (-0.15, -0.1, 3.0), (0.0, -0.45, -1.57)]
+)
+def test_each_shape_and_a_bare_boundary_end_a_drive(backends, start):
+    room = arena_with(SHAPES, rim=False, **ENDS)
+    backend = backends.make(Task.load(room))
+    seen = backend.reset(exact_scenario(*start))
+    assert not seen.collided
+    for _ in range(4):
+        room_left = solid(room).distance(shapely.Point(ahead(seen.pose, 0.0475))) - 0.07
+        seen = backend.step(FORWARD)
+        assert seen.collided == (room_left < 0)
+        if seen.collided:
+            break
+    assert seen.collided
 
 
 def test_each_action(backends):

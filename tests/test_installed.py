@@ -53,6 +53,7 @@ def test_the_wheel_does_a_whole_project_and_compiles_once(environment, tmp_path)
     train_and_evaluate()
     assert first and compiled() == first
 
+    assert json.loads(qnav("go", "kit_room", "--robot", "kit", "--to", "goal", "--json"))["reached"] == 1
     qnav("world", "kit_room", "--robot", "kit", "--out", "projet")
     qnav("flash", "--copy-to", "projet/firmware")
     for name in "worlds/kit_room.wbt", "controllers/qnav_robot/rover.py", "firmware/qnav_robot/motors.cpp":

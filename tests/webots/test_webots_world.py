@@ -10,7 +10,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from scenes import arena_with
+from scenes import arena_with, mixed_room
 from stand_in.model import Model, frame_of
 from stand_in.wbt import read_world
 
@@ -35,6 +35,7 @@ TASKS = [
         arena_with(size=[3, 9], wall_height=0.01, start={"center": [0, -4], "size": [0, 0]}),
         Robot(radius=0.4, step=0.5, turn=3, head={"offset": -0.1, "look": 3}),
     ),
+    Task.load(mixed_room(name="mixed")),
 ]
 
 
@@ -54,7 +55,7 @@ def test_the_world_checker_passes(test_data, tmp_path):
     worlds = [*(ROOT / "worlds").glob("*.wbt"), *(project(task, tmp_path) for task in TASKS)]
     checker = [sys.executable, test_data / "webots" / "check_world.py", "--strict"]
     done = subprocess.run([*checker, *worlds], capture_output=True, text=True)
-    assert done.returncode == 0 and "8 file(s), 0 finding(s)" in done.stderr, done.stdout
+    assert done.returncode == 0 and "9 file(s), 0 finding(s)" in done.stderr, done.stdout
 
 
 def test_the_controller_checker_passes(test_data):

@@ -40,10 +40,12 @@ class Row(NamedTuple):
         return self.recipe is None or (isinstance(self.recipe, Recipe) and self.recipe.guided)
 
 
-def chosen_rows(names: Sequence[str] | str, episodes: int | None, effort: float, robot: Robot) -> list[Row]:
+def chosen_rows(
+    names: Sequence[str] | str, episodes: int | None, effort: float, robot: Robot | None = None
+) -> list[Row]:
     """In the order of the stages. `episodes` is for all but `classic`, and `effort` for `default`."""
     names = names.lower().replace(",", " ").split() if isinstance(names, str) else names
-    plain = make_recipe("plain", "qlearning", episodes)
+    plain, robot = make_recipe("plain", "qlearning", episodes), robot or Robot()
     longer, edges = replace(plain, fitted_edges=False, keep_turning=False), replace(plain, keep_turning=False)
     recipes: dict[str, Recipe | DqnRecipe | None] = {
         "classic": make_recipe("classic"),

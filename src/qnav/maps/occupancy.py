@@ -8,7 +8,7 @@ import shapely
 from scipy import ndimage
 
 from qnav.common.errors import QnavError
-from qnav.maps.source import Frame, SourceMap, check_size, polygon_wall
+from qnav.maps.source import MapFrame, SourceMap, check_size, polygon_wall
 from qnav.task.arena import MAX_CORNERS
 from qnav.task.shapes import Point
 from qnav.task.state import Flags, Floats
@@ -22,7 +22,7 @@ class OccupancyGrid(NamedTuple):
 
     free: Flags
     cell: float  # metres
-    origin: Frame = Frame(0.0, 0.0)  # of the bottom left corner
+    origin: MapFrame = MapFrame(0.0, 0.0)  # of the bottom left corner
 
     def outlined(self, start: Point | None, goal: Point | None, most_filled: float) -> SourceMap:
         """The free area of the start, or else the largest. No wall grows by over `most_filled` metres."""
@@ -58,7 +58,7 @@ class OccupancyGrid(NamedTuple):
                 )
             )
         outlines = [polygon_wall(wall) for wall in walls if wall.area]
-        return SourceMap(Frame(x, y, self.origin.angle), size, outlines, notes=notes)
+        return SourceMap(MapFrame(x, y, self.origin.angle), size, outlines, notes=notes)
 
     def _in_metres(self, cells: Floats) -> Floats:
         cos, sin = math.cos(self.origin.angle), math.sin(self.origin.angle)

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, FiniteFloat
 from qnav.common.errors import QnavError
 from qnav.common.schema import Record, read_text, small_file
 from qnav.maps.occupancy import OccupancyGrid
-from qnav.maps.source import Frame
+from qnav.maps.source import MapFrame
 
 MAX_PIXELS = 40_000_000
 SUFFIXES = ".png", ".pgm", ".pbm", ".ppm", ".pnm", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".webp"
@@ -59,7 +59,7 @@ def read_ros_map(path: Path) -> OccupancyGrid:
     # ROS 2 writes a free_thresh of 0.25, under which its own unknown cells would count as free.
     is_free = (occupancy < described.free_thresh) & (np.abs(occupancy - _UNKNOWN) > 0.002)
     free = is_free[channels.sum(axis=2, dtype=np.uint16)] & opaque
-    return OccupancyGrid(free, described.resolution, Frame(*described.origin))
+    return OccupancyGrid(free, described.resolution, MapFrame(*described.origin))
 
 
 def read_picture(path: Path, cell: float) -> OccupancyGrid:

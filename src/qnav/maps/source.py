@@ -18,7 +18,7 @@ _DIGITS = 6  # of a metre or a radian
 _START_SIDE_M, _GOAL_RADIUS_M = 0.1, 0.1
 
 
-class Frame(NamedTuple):
+class MapFrame(NamedTuple):
     """Where an arena's centre lies in a map's own frame, and how its x axis is turned there."""
 
     x: float
@@ -35,7 +35,7 @@ class Frame(NamedTuple):
 class SourceMap:
     """A rectangle of a map, with its walls and marks. All points are in the map's own frame."""
 
-    frame: Frame
+    frame: MapFrame
     size: tuple[float, float]
     walls: list[Wall]  # from `Wall.model_construct`, since they may lie far from the origin
     start: Point | None = None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qnav.common.errors import QnavError
 from qnav.maps.occupancy import OccupancyGrid
-from qnav.maps.source import Frame, SourceMap, check_size
+from qnav.maps.source import MapFrame, SourceMap, check_size
 from qnav.task.arena import MAX_WALLS
 from qnav.task.shapes import Point, Wall
 from qnav.task.state import Flags
@@ -89,7 +89,7 @@ def read_maze(path: Path, lines: Lines, cell: float) -> SourceMap:
         for (x, y), (width, height) in boxes
     ]
     maze = SourceMap(
-        Frame(columns * cell / 2, rows * cell / 2), size, walls, settings={"wall_height": _MAZE_HEIGHT_M}
+        MapFrame(columns * cell / 2, rows * cell / 2), size, walls, settings={"wall_height": _MAZE_HEIGHT_M}
     )
     if not (across[[0, -1]].all() and upright[:, [0, -1]].all()):
         maze.notes.append("Left out: the gaps in the outer wall.")

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from qnav.common.errors import QnavError
 from qnav.common.schema import read_text
-from qnav.maps.source import Frame, SourceMap, polygon_wall
+from qnav.maps.source import MapFrame, SourceMap, polygon_wall
 from qnav.task.shapes import Point, Wall
 from qnav.task.state import Floats
 from qnav.webots.project import task_in_world
@@ -178,14 +178,14 @@ class _Survey:
         walls = [wall for wall, _, _ in kept]
         solid = shapely.union_all([wall.shape() for wall in walls])
         if floor:
-            frame = Frame(
+            frame = MapFrame(
                 floor[0][0, 3], floor[0][1, 3], round(math.atan2(floor[0][1, 0], floor[0][0, 0]), 4)
             )
             source = SourceMap(frame, tuple(floor[1].tolist()), walls)
         elif walls:
             left, bottom, right, top = solid.bounds
             source = SourceMap(
-                Frame((left + right) / 2, (bottom + top) / 2), (right - left, top - bottom), walls
+                MapFrame((left + right) / 2, (bottom + top) / 2), (right - left, top - bottom), walls
             )
         else:
             raise QnavError(

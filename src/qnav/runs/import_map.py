@@ -8,7 +8,7 @@ from qnav.common.events import Listener, Notice, ignore
 from qnav.common.files import output_file, printable, user_path
 from qnav.maps.arena_file import arena_toml
 from qnav.maps.reading import read_map
-from qnav.maps.source import Frame, arena_of
+from qnav.maps.source import MapFrame, arena_of
 from qnav.planning.router import checked_radius, point_of
 from qnav.runs.output import RunResult, writing
 from qnav.runs.settings import ImportSettings
@@ -47,7 +47,7 @@ def import_map(settings: ImportSettings, emit: Listener = ignore) -> RunResult:
     return RunResult(path=out, summary=summary | {"centre": [float(it) for it in source.frame]})
 
 
-def _frame_text(frame: Frame) -> str:
+def _frame_text(frame: MapFrame) -> str:
     turned = f", and its axes are turned by {math.degrees(frame.angle):.4g} degrees" * (
         abs(frame.angle) > 1e-6
     )

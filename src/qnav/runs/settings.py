@@ -30,6 +30,7 @@ class Option(NamedTuple):
 
 
 _ARENA, _PROFILE = "A .toml file or a shipped name.", "A .toml profile, or kit."
+_ARENAS = "A .toml file, or no_obstacle, obstacle12, obstacle_hard or kit_room."
 _PROBLEMS = "gridworld, gardenpath, lander, a grid's .toml file, or a Gymnasium id such as FrozenLake-v1."
 _POLICIES = "A .npy file, a shipped arena's name for its table, general, or follower."
 _TABLE = Option(_POLICIES, "POLICY", True)
@@ -37,7 +38,7 @@ _SOURCE = Option("A camera's number, a video, a picture or a folder of pictures.
 _FILE = Option("One that is there moves to earlier-N/.", "FILE")
 _ArenaArgument = Annotated[
     "Arena | str | Path",
-    Option("A .toml file, or no_obstacle, obstacle12, obstacle_hard or kit_room.", "ARENA", True),
+    Option(_ARENAS, "ARENA", True),
 ]
 _Robot = Annotated["Robot | str | Path | None", Option(f"{_PROFILE} [default: benchmark]")]
 _Effort = Annotated[float, Option("Multiplies the length of the default's refinement.")]
@@ -67,7 +68,8 @@ class TrainSettings:
     """Train a table, or a DQN, for an arena. Ctrl-C keeps the best so far."""
 
     arena: Annotated[
-        "Arena | str | Path", Option(f"{_ARENA} general trains a guided table for all arenas.", "ARENA", True)
+        "Arena | str | Path",
+        Option(f"{_ARENAS} Or general, for a guided table for every arena.", "ARENA", True),
     ]
     guided: Annotated[bool, Option("Steer for a planner's waypoints, so that any goal will do.")] = False
     algo: Annotated[Algorithm, Option("A table's update rule, or a neural network.")] = "qlearning"
