@@ -10,6 +10,7 @@ import numpy as np
 from qnav.navigator import Navigator
 from qnav.planning.shortest_paths import ShortestPaths
 from qnav.task.arena import Arena, load_arena
+from qnav.task.free_space import free_space
 from qnav.task.task import Task
 
 
@@ -52,13 +53,13 @@ def paths_and_route(task: Task) -> None:
 
 def main() -> None:
     for robot in "kit", "benchmark":
-        times = []
         for arena in load_arena("kit_room"), tiled(load_arena("kit_room"), 2, 5):
             navigator = Navigator(arena, robot)
-            times.append(seconds(partial(navigator.go_to, "goal"), 200))
-        print(
-            f"New goal, {robot}: {1e3 * times[0]:.2f} ms; in ten rooms, {times[1] / times[0]:.1f} times that"
-        )
+            each, area = (
+                seconds(partial(navigator.go_to, "goal"), 300),
+                free_space(arena, navigator.robot.radius).area,
+            )
+            print(f"A new goal for {robot} on {area:.1f} m2 of open floor: {1e3 * each:.2f} ms")
 
     navigator, poses = (
         Navigator("kit_room", "kit"),

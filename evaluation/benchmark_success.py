@@ -48,6 +48,7 @@ def print_row(name: str, runs: Iterable[list[float | None]]) -> None:
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="Training seeds for each arena.")] = 5,
     fresh: Annotated[int, typer.Option(help="Generated 12-wall arenas, which take the seeds in turn.")] = 20,
+    fresh_seeds: Annotated[int, typer.Option(help="How many of the seeds each of those takes.")] = 1,
     trials: int = 100_000,
     recipe: RecipeName = "best",
     algo: UpdateRule = "qlearning",
@@ -61,8 +62,9 @@ def main(
     if fresh:
         arenas = (random_arena(FIRST_FRESH_ARENA + number) for number in range(fresh))
         runs = (
-            measure(arena, None, trials, seed=number % seeds, **options)
+            measure(arena, None, trials, seed=(number + more) % seeds, **options)
             for number, arena in enumerate(arenas)
+            for more in range(fresh_seeds)
         )
         print_row(f"{fresh} generated", runs)
 

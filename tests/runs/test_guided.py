@@ -254,3 +254,13 @@ def test_a_virtual_patrol_touches_nothing(qnav, tmp_path):
 def test_general_is_deployed_in_a_room_without_a_rim(tmp_path):
     summary = api.deploy("general", tmp_path, arena=mixed_room(rim=False), virtual=True, trials=2)
     assert (summary["success_rate"], summary["true_contacts"], summary["guided"]) == (1, 0, True)
+
+
+def test_the_true_room_decides_and_not_the_map():
+    room, general = arena_with([(0, -0.2, 0.02, 0.8)]), load_policy("general")[0]
+    longer = Task.load(arena_with([(0, -0.1, 0.02, 1.0)], goal={"center": [-0.45, 0.45], "radius": 0.1}))
+    rates = [
+        Evaluation(general, TrialSchedule(Task.load(room)), 50, actual=it).metrics()["success_rate"]
+        for it in (None, longer)
+    ]
+    assert rates == [1, 0]

@@ -43,7 +43,7 @@ class _Search(NamedTuple):
     costs: NDArray[np.float32]  # of a move of one spacing at each point; 0 where the robot does not fit
     offsets: Ints  # of the neighbours
     lengths: Floats  # of the moves to them, in spacings
-    totals: Floats
+    totals: NDArray[np.float32]
     after: _Points
     before: _Points
 
@@ -85,13 +85,13 @@ def _spread(search: _Search, ends: Ints, guidance: Guidance) -> None:
         waiting -= 1
         for move in range(len(offsets)):
             other = np.uint64(point + offsets[move])
-            total = totals[point] + 0.5 * lengths[move] * (costs[point] + costs[other])
+            total = np.float32(totals[point] + 0.5 * lengths[move] * (costs[point] + costs[other]))
             if total < totals[other]:
                 if guidance.onward[other] == NO_WAY:
                     waiting += 1
                 else:
                     _dequeue(search, point + offsets[move])
-                _enqueue(search, point + offsets[move], total)
+                _enqueue(search, point + offsets[move], np.float64(total))
                 guidance.onward[other] = point
                 guidance.metres[other] = guidance.metres[point] + lengths[move] * guidance.spacing
 
@@ -130,6 +130,7 @@ class GridPlanner:
         units, fits = (self._room - self._margin) / np.float32(self._unit), self._room > 0
         roomy, tight = (np.clip(1 - units / np.float32(wanted), 0, 1) ** 2 for wanted in (_ROOMY, _TIGHT))
         self._costs = (fits * (1 + _ROOMY_COST * roomy + _TIGHT_COST * tight)).astype(np.float32).ravel()
+        self._unsettled = np.where(fits, np.inf, -1).astype(np.float32).ravel()  # no total beats -1
         look_ahead = self._unit * (_LEAST_LOOK_AHEAD + _LOOK_AHEAD_PER_ROOM * np.maximum(units, 0))
         self._look_ahead = look_ahead.astype(np.float32).ravel()
         rows, columns = ndimage.distance_transform_edt(~fits, return_distances=False, return_indices=True)
@@ -139,7 +140,7 @@ class GridPlanner:
         """The routes from everywhere to the goal. Threads may plan at the same time."""
         count, lengths = len(self._costs), np.hypot(*_MOVES.T)
         buckets = 2 ** math.ceil(math.log2(lengths.max() * (1 + _ROOMY_COST + _TIGHT_COST) + 2))
-        after, totals = np.arange(count + buckets, dtype=np.int32), np.where(self._costs > 0, np.inf, -1.0)
+        after, totals = np.arange(count + buckets, dtype=np.int32), self._unsettled.copy()
         search = _Search(self._costs, _MOVES @ (1, len(self._xs)), lengths, totals, after, after.copy())
         layout = float(self._xs[0]), float(self._ys[0]), self.spacing, len(self._xs), len(self._ys)
         onward, metres = np.full(count, NO_WAY, np.int32), np.zeros(count, np.float32)

@@ -16,7 +16,7 @@ from qnav.task.trial import first_above
 GRAZE = 1e-7  # metres; a tangent may touch the wall that it rounds
 _SAMPLES_PER_RADIUS = 128 / math.pi  # places along an arc that are checked for other walls
 _STRIDE = 0.15  # metres; a long line is checked in pieces
-_SECTOR = 0.04  # radians; the tangents that leave within one share a bound on their length
+_SECTOR = 0.02  # radians; the tangents that leave within one share a bound on their length
 _FOUND_ROWS = 200_000
 
 # A circle is a row of these. Arcs 2i and 2i + 1 are the two ways round one corner or disc.

@@ -44,13 +44,14 @@ def space_joined_to_goal(arena: Arena, radius: float) -> shapely.Geometry:
 
 def widest_passage(arena: Arena, up_to: float) -> float:
     """The diameter, to 2 mm, of the widest disc that can drive from the start to the goal."""
-    fits, too_wide = 0.0, up_to
+
+    def passes(width: float) -> bool:
+        return bool(space_joined_to_goal(arena, width / 2).intersects(start_shape(arena)))
+
+    fits, too_wide = up_to if passes(up_to) else 0.0, up_to
     while too_wide - fits > 0.002:
         width = (fits + too_wide) / 2
-        if space_joined_to_goal(arena, width / 2).intersects(start_shape(arena)):
-            fits = width
-        else:
-            too_wide = width
+        fits, too_wide = (width, too_wide) if passes(width) else (fits, width)
     return (fits + too_wide) / 2
 
 
