@@ -75,7 +75,8 @@ def test_the_follower_by_hand():
 @pytest.mark.parametrize("goal", [None, "random"])
 def test_batches_equal_single_trials_and_each_has_its_own_step_limit(goal):
     table = load_policy("general")[0]
-    table.values[:216] = 0, 0, 1, 0  # it spins once it is near the goal
+    table.values[:432] = 0, 0, 1, 0  # it spins once it is near the goal
+    table.bins = table.bins.model_copy(update={"goal_distance": (0.1, 0.15)})
     evaluation = Evaluation(
         table,
         TrialSchedule(
@@ -264,3 +265,19 @@ def test_the_true_room_decides_and_not_the_map():
         for it in (None, longer)
     ]
     assert rates == [1, 0]
+
+
+@pytest.mark.parametrize("robot", ["benchmark", "kit"])
+def test_general_does_not_drive_at_a_wall_that_only_its_ranges_know(robot):
+    values = load_policy("general", robot=robot)[0].values.reshape(3, 8, 3, 3, 3, 4)
+    assert (values[:, :, 0].argmax(axis=-1) != FORWARD).all()
+
+
+def test_general_leaves_a_start_beside_a_wall_and_finds_a_goal_smaller_than_a_step():
+    task = Task(random_maze(701), Robot(), start_clearance=0.002)
+    schedule = TrialSchedule(task, "nominal", "anywhere", goal_radius=0.03)
+    assert Evaluation(load_policy("general")[0], schedule, 5_000).metrics()["success_rate"] >= 0.999
+
+
+def test_a_robot_that_makes_quarter_turns_still_drives(tmp_path):
+    assert api.train("general", tmp_path, robot=Robot(turn=math.pi / 2)).validation.success_rate > 0.98

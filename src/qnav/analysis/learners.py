@@ -55,7 +55,7 @@ def chosen_rows(
         "sarsa": make_recipe("plain", "sarsa", episodes),
         "dqn": make_dqn_recipe(episodes),
         "default": make_recipe(episodes=episodes, effort=effort),
-        "guided": make_guided(plain, robot.step),
+        "guided": make_guided(plain, robot),
         "general": general_recipe(robot, episodes=episodes),
         "follower": None,
     }

@@ -24,10 +24,13 @@ def fitted_bins(task: Task) -> Bins:
 
 def guided_bins(task: Task) -> Bins:
     """They depend on the robot alone. The route keeps clear of walls, so ranges matter only within a step."""
-    unit = task.robot.clearance_unit
+    unit = max(task.robot.step, task.robot.radius / 3)
     aside = [min(round(share * task.robot.turn, 4), math.pi) for share in (0.37, FACING_TURNS, 1.05)]
     return Bins(
-        goal_distance=(round(3 * unit, 4), round(10 * unit, 4)),
+        goal_distance=(
+            0.0,
+            0.0,
+        ),  # one bin: the route's length changes no choice, and would thin out rare states
         goal_heading=(*(-edge for edge in aside[::-1]), 0.0, *aside),
         **_range_edges(task, unit, (0.9, 1.3), (0.3, 0.7)),
     )

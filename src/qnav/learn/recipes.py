@@ -11,6 +11,7 @@ import numpy as np
 
 from qnav.common.choices import Conditions, RecipeName, UpdateRule
 from qnav.common.errors import QnavError, check_choice, real_number, whole_number
+from qnav.task.robot import Robot
 from qnav.task.rules import Reward
 from qnav.task.state import Floats, Ints
 
@@ -224,11 +225,15 @@ def make_recipe(
     return Recipe(name, True, True, temporal, Refinement(effort=float(effort)) if name == "best" else None)
 
 
-def make_guided(recipe: Recipe, step: float) -> Recipe:
+def make_guided(recipe: Recipe, robot: Robot) -> Recipe:
     """The route does the looking ahead, so the discount is strong and the reward is for progress along it."""
     if recipe.name == "classic":
         return replace(recipe, guided=True)
-    reward = Reward(action=-0.006, progress=0.02 / step, turn=0.0, back=0.0, goal=0.02, collision=-5.0)
+    # With quarter turns no drive is free of risk, and a high penalty would teach it to spin for ever.
+    collision = -5.0 if robot.turn < 1.4 else -1.0
+    reward = Reward(
+        action=-0.006, progress=0.02 / robot.step, turn=0.0, back=0.0, goal=0.02, collision=collision
+    )
     temporal = replace(
         recipe.temporal, gamma=0.8, reward=reward, alpha=(0.1, 0.0003), epsilon_floor=0.05, anywhere=0.9
     )

@@ -120,15 +120,17 @@ def policy_picture(table: Table, trials: list[TrialRecord]) -> Figure:
     titles = (
         f"Goal nearer than {near:.2f} m",
         f"Goal {near:.2f} to {far:.2f} m away",
-        f"Goal beyond {far:.2f} m",
+        f"Goal beyond {far:.2f} m" if far else "At any distance",
     )
     sectors = [
         f"{low:+.0f}° to {high:+.0f}°"
         for low, high in pairwise([-180, *np.degrees(table.bins.goal_heading), 180])
     ]
-    figure = Figure((11, 8.5))  # with this many labels, a layout engine would double the time
-    panels = figure.subplots(3, gridspec_kw=_POLICY_MARGINS)
-    for distance, axes in enumerate(panels):
+    distances = range(SHAPE[0]) if far else [SHAPE[0] - 1]  # a guided table may have only the last bin
+    figure = Figure((11, 8.5 if far else 5))  # with this many labels, a layout engine would double the time
+    margins = _POLICY_MARGINS if far else _POLICY_MARGINS | {"bottom": 0.15, "top": 0.89}
+    panels = figure.subplots(len(distances), squeeze=False, gridspec_kw=margins)[:, 0]
+    for distance, axes in zip(distances, panels, strict=True):
         axes.imshow(colours[distance], origin="lower", aspect="auto", interpolation="nearest")
         for action, marker in enumerate(_ACTION_MARKERS):
             rows, columns = np.nonzero(actions[distance] == action)
@@ -137,9 +139,11 @@ def policy_picture(table: Table, trials: list[TrialRecord]) -> Figure:
         axes.set_title(titles[distance], fontsize=10, loc="left")
         axes.set_yticks(range(SHAPE[1]), sectors, fontsize=8)
         axes.set_xticks([])
-    panels[1].set_ylabel(f"direction of the {'waypoint' if table.guided else 'goal'} (+ is to the left)")
-    panels[2].set_xticks(range(27), ["\n".join(words) for words in product(_NEARNESS, repeat=3)], fontsize=8)
-    panels[2].set_xlabel("ranges: front (top line), left (middle line), right (bottom line)")
+    panels[len(panels) // 2].set_ylabel(
+        f"direction of the {'waypoint' if table.guided else 'goal'} (+ is to the left)"
+    )
+    panels[-1].set_xticks(range(27), ["\n".join(words) for words in product(_NEARNESS, repeat=3)], fontsize=8)
+    panels[-1].set_xlabel("ranges: front (top line), left (middle line), right (bottom line)")
     handles = [Patch(color=colour, label=name) for colour, name in zip(_ACTION_COLOURS, ACTIONS, strict=True)]
     figure.legend(handles=handles, loc="upper center", ncols=4, frameon=False)
     return figure

@@ -88,7 +88,7 @@ def make_trainer(task: Task, settings: TrainSettings, open_backend: OpenBackend 
     if settings.algo != "dqn":
         name = settings.recipe or ("plain" if open_backend or settings.guided else "best")
         recipe = make_recipe(name, settings.algo, settings.episodes, settings.effort)
-        recipe = make_guided(recipe, task.robot.step) if settings.guided else recipe
+        recipe = make_guided(recipe, task.robot) if settings.guided else recipe
         if not open_backend:
             return TableTrainer(task, recipe, seed, jobs)
         recipe = make_backend_recipe(recipe, settings.episodes, settings.from_zeros)

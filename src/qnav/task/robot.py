@@ -1,5 +1,6 @@
 """The robot profile: its size, its moves, its range head, its noise, and the hardware behind them."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Self, get_args
 
@@ -125,8 +126,11 @@ class Robot(NamedRecord):
 
     @property
     def clearance_unit(self) -> float:
-        """Guided steering measures room in steps, or in this longer unit if the steps are very short."""
-        return max(self.step, self.radius / 3)
+        """Guided steering measures room in steps. It needs more if steps are very short or turns coarse."""
+        aside = math.sin(min(self.turn, math.pi) / 2) / math.sin(
+            0.4
+        )  # a step may be half a turn off its line
+        return max(self.step * max(aside, 1.0), self.radius / 3)
 
     def noise_in(self, conditions: Conditions) -> Noise:
         """`nominal` is the profile's noise. `rough` adds what it adds for the benchmark robot."""

@@ -38,6 +38,7 @@ class Task:
     arena: Arena
     robot: Robot
     with_margin: bool = False  # as in training; scoring uses the bare radius
+    start_clearance: float = ANYWHERE_CLEARANCE
 
     @classmethod
     def load(
@@ -111,7 +112,7 @@ class Task:
             triangles := triangles_outside(self.open_floor, goal_shape(goal)) if goal else self._anywhere
         ):
             raise QnavError(
-                f"No place in '{self.arena.label}' leaves this robot {ANYWHERE_CLEARANCE} m clear of the "
+                f"No place in '{self.arena.label}' leaves this robot {self.start_clearance} m clear of the "
                 "walls. Use the start 'zone'."
             )
         return triangles
@@ -122,7 +123,7 @@ class Task:
 
     @cached_property
     def _anywhere(self) -> Floats:
-        clear = free_space(self.arena, self.radius + ANYWHERE_CLEARANCE)
+        clear = free_space(self.arena, self.radius + self.start_clearance)
         parts = shapely.get_parts(clear - goal_shape(self.arena.goal))
         joined = shapely.intersects(self._joined_to_goal, shapely.point_on_surface(parts))
         return triangles_of(shapely.multipolygons(parts[joined]))
@@ -131,7 +132,7 @@ class Task:
     def open_floor(self) -> Floats:
         """Triangles over the places that are well clear of the walls, and joined to the start box."""
         area = self._open_areas[shapely.distance(self._open_areas, start_shape(self.arena)).argmin()]
-        parts = shapely.get_parts(free_space(self.arena, self.radius + ANYWHERE_CLEARANCE))
+        parts = shapely.get_parts(free_space(self.arena, self.radius + self.start_clearance))
         return triangles_of(
             shapely.multipolygons(parts[shapely.intersects(area, shapely.point_on_surface(parts))])
         )
