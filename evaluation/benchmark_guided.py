@@ -83,7 +83,10 @@ def print_row(
     for column in zip(*results, strict=True):
         (totals := MetricTotals(MAX_STEPS)).add(np.concatenate(column))
         found, failures = totals.metrics(), totals.trials - totals.counts["success"]
-        cells += [f"{100 * found['success_rate']:.3f} ({failures})", f"{100 * found['path_efficiency']:.1f}"]
+        cells += [
+            f"{100 * found['success_rate']:.{4 if 0 < failures < 5 else 3}f} ({failures})",
+            f"{100 * found['path_efficiency']:.1f}",
+        ]
     print(f"| {title} | {len(results)} x {trials:,} | {' | '.join(cells)} |", flush=True)
 
 

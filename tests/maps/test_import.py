@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from scenes import mixed_room, solid
 
 from qnav import QnavError
-from qnav.api import evaluate, import_map
+from qnav.api import evaluate, go, import_map
 from qnav.task.arena import load_arena
 from qnav.task.robot import Robot
 from qnav.task.task import Task
@@ -177,7 +177,9 @@ def test_a_webots_world_by_hand(read, axes):
         {"center": (1, 0.5), "size": (0.4, 0.02), "angle": -0.3},
         {"center": (0.5, -0.5), "radius": 0.1},
     ]
-    assert arena.rim and "Sofa (1), solids below or above the robot (1)" in str(read.said)
+    assert arena.rim and all(
+        it in str(read.said) for it in ("Sofa (1)", "above the robot (1)", "marks the goal")
+    )
 
 
 def test_a_world_from_before_2022_has_y_up(read):
@@ -266,3 +268,43 @@ def test_other_peoples_maps(test_data, tmp_path):
         maps / "barn" / "world_294.yaml", tmp_path / "a.toml", start=(-2.25, 3), goal=(-2.25, 13)
     )
     assert evaluate("general", tmp_path, arena=arena, robot=jackal, trials=1_000)["success_rate"] >= 0.999
+
+
+def test_a_plain_picture_gives_the_room_and_not_its_margin_or_unknown_space(read, tmp_path):
+    room_picture().save(tmp_path / "ros.pgm")
+    ImageDraw.Draw(drawn := Image.new("L", (200, 150), 240)).rectangle((59, 49, 120, 90), None, 140)
+    drawn.save(tmp_path / "pencil.png")
+    assert read("ros.pgm", cell=0.05).size == read("pencil.png", cell=0.05).size == (3, 2)
+    assert "give a --start in it" in str(read.said)
+
+
+def test_an_input_is_never_replaced(tmp_path):
+    room_picture().save(picture := tmp_path / "home-plan.png")
+    (tmp_path / "map.yaml").write_text(ros_yaml(picture.name))
+    (profile := tmp_path / "mine.toml").write_text("radius = 0.05")
+    for source, out, options in (
+        (picture, "home.toml", {"cell": 0.05}),
+        (tmp_path / "map.yaml", "home.toml", {}),
+        (tmp_path / "map.yaml", "mine.toml", {"robot": profile}),
+    ):
+        with pytest.raises(QnavError, match="which is an input"):
+            import_map(source, tmp_path / out, **options)
+
+
+def test_a_supervisor_is_not_the_start_and_a_goal_wall_is_a_wall(read):
+    extra = 'Robot { controller "s" } DEF TARGET PointLight { } '
+    extra += 'Wall { translation 1 0.9 0 name "goal wall" size 1 0.1 1 }'
+    arena = read("maze.wbt", WORLD.replace("  Sofa", extra + " Sofa") % ("", ""))
+    assert (len(arena.walls), arena.start.center, arena.goal.center) == (4, (-1.2, -0.7), (1.2, -0.7))
+
+
+def test_a_mazes_goal_is_reached_though_a_post_is_in_its_middle(read, tmp_path):
+    text = "o---o---o---o\n| G   G     |\no   o   o   o\n| G   G | S |\no---o---o---o\n"
+    assert (
+        go(read("maze.txt", text, robot=MOUSE), tmp_path, to="goal", robot=MOUSE, policy="follower")[
+            "reached"
+        ]
+        == 1
+    )
+    read("maze.txt", text)
+    assert "The widest way through is 0.17 m" in str(read.said)

@@ -35,7 +35,7 @@ def test_behind_a_wall_the_waypoint_leads_round_it():
     distance, heading = goal_readings(
         GridPlanner(arena, Robot()).plan(arena.goal), Pose(-0.2, -0.4, 0.0), (0.3, -0.4)
     )
-    assert 1.5 < distance < 1.7 and 1.3 < heading < 1.6
+    assert 1.5 < distance < 1.7 and 1.1 < heading < 1.6  # between two of the grid's 16 directions
 
 
 @pytest.mark.parametrize("arena", [random_maze(3), random_room(4), mixed_room()], ids=lambda it: it.name)

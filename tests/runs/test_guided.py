@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import signal
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import shapely
 from scenes import arena_with, exact_scenario, mixed_room, saved, solid
 
 from qnav import QLearningAgent, QnavError, api
+from qnav.common.events import Progress
 from qnav.learn.agent import GreedyPolicy
 from qnav.learn.table import Table
 from qnav.navigator import Navigator
@@ -281,3 +283,19 @@ def test_general_leaves_a_start_beside_a_wall_and_finds_a_goal_smaller_than_a_st
 
 def test_a_robot_that_makes_quarter_turns_still_drives(tmp_path):
     assert api.train("general", tmp_path, robot=Robot(turn=math.pi / 2)).validation.success_rate > 0.98
+
+
+def test_ctrl_c_in_the_api_keeps_the_route(tmp_path):
+    def interrupt(event):
+        if isinstance(event, Progress):
+            signal.raise_signal(signal.SIGINT)
+
+    assert api.go("no_obstacle", tmp_path / "one", to=(0.2, 0.1))["reached"] == 1
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            api.go("no_obstacle", tmp_path, to=["goal", "start"], on_event=interrupt)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["reached"], summary["interrupted"]) == (1, True)

@@ -15,7 +15,6 @@ from qnav.planning.router import Router
 from qnav.planning.shortest_paths import ShortestPaths
 from qnav.sim.simulator import CompiledPolicy, SimModel, build_model, play_trials
 from qnav.task.arena import MAX_STEPS
-from qnav.task.free_space import widest_passage
 from qnav.task.metrics import Rows
 from qnav.task.rules import COLLISION, SUCCESS, TIMEOUT
 from qnav.task.state import RANGE_EDGES, Floats
@@ -115,15 +114,7 @@ class TrainingEnv:
 
     def difficulties(self) -> list[str]:
         """What makes this task hard for any learner, each with its next step."""
-        task, reasons = self.task, []
-        width = 2 * task.radius
-        roomy = width + 2 * task.robot.step
-        if (passage := widest_passage(task.arena, roomy)) < roomy - 0.005:
-            reasons.append(
-                f"The widest way through is {passage:.2f} m, for a robot {width:g} m "
-                f"wide{task.margin_words}, and steps of {task.robot.step:g} m. Widen the gaps to {roomy:.2f} "
-                "m, or shorten the step."
-            )
+        task, reasons = self.task, self.task.narrow_way(self.guided)
         if 1.8 * self.fewest_steps > self._max_steps:  # turns take time too
             reasons.append(self.lack_of_time)
         if task.arena.goal.radius < task.robot.step:

@@ -1,6 +1,7 @@
 """From a grid of free and blocked cells to the outlines of walls."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from qnav.common.errors import QnavError
 from qnav.maps.source import MapFrame, SourceMap, check_size, polygon_wall
 from qnav.task.arena import MAX_CORNERS
 from qnav.task.shapes import Point
-from qnav.task.state import Flags, Floats
+from qnav.task.state import Flags, Floats, Ints
 
 _MOST_RAW_CORNERS = 10 * MAX_CORNERS  # before outlines are simplified
 _SMOOTHING_CELLS = 0.75  # enough to fill the steps of a diagonal, and too little to fill a cell
@@ -23,6 +24,7 @@ class OccupancyGrid(NamedTuple):
     free: Flags
     cell: float  # metres
     origin: MapFrame = MapFrame(0.0, 0.0)  # of the bottom left corner
+    picture: Path | None = None
 
     def outlined(self, start: Point | None, goal: Point | None, most_filled: float) -> SourceMap:
         """The free area of the start, or else the largest. No wall grows by over `most_filled` metres."""
@@ -34,7 +36,7 @@ class OccupancyGrid(NamedTuple):
         if len(set(marked)) > 1:
             raise QnavError("Walls cut the goal off from the start. Give another --start or --goal.")
         rows, columns = ndimage.find_objects(
-            chosen := (areas == (marked or [int(sizes.argmax()) + 1])[0]).view(np.uint8)
+            chosen := (areas == (marked or [_likeliest_floor(areas, sizes)])[0]).view(np.uint8)
         )[0]
         free = chosen[rows, columns].astype(bool)
         size = free.shape[1] * self.cell, free.shape[0] * self.cell
@@ -50,6 +52,8 @@ class OccupancyGrid(NamedTuple):
             area = (sizes.sum() - free.sum()) * self.cell**2
             notes.append(
                 f"Left out: {count - 1:,} free areas ({area:.3g} m2) that are not joined to the floor."
+                + " If one of them is your floor, give a --start in it."
+                * bool(area > free.sum() * self.cell**2 / 100 and not marked)
             )
         if free.shape != self.free.shape:
             notes.append(
@@ -58,13 +62,13 @@ class OccupancyGrid(NamedTuple):
                 )
             )
         outlines = [polygon_wall(wall) for wall in walls if wall.area]
-        return SourceMap(MapFrame(x, y, self.origin.angle), size, outlines, notes=notes)
+        return SourceMap(MapFrame(x, y, self.origin.angle), size, outlines, notes=notes, picture=self.picture)
 
     def _in_metres(self, cells: Floats) -> Floats:
         cos, sin = math.cos(self.origin.angle), math.sin(self.origin.angle)
         return np.asarray(self.cell * cells @ [[cos, sin], [-sin, cos]] + self.origin[:2])
 
-    def _area_at(self, areas: Floats, word: str, point: Point | None) -> int:
+    def _area_at(self, areas: Ints, word: str, point: Point | None) -> int:
         column, row = self.origin.of(point) // self.cell
         on_map = 0 <= row < len(areas) and 0 <= column < areas.shape[1]
         if not (on_map and (area := areas[int(row), int(column)])):
@@ -78,6 +82,20 @@ class OccupancyGrid(NamedTuple):
                 f"The {word} {point} is {place}. Give another --{word}, in metres in the map's own frame."
             )
         return int(area)
+
+
+def _likeliest_floor(areas: Ints, sizes: Ints) -> int:
+    """The largest area, unless that is only the margin round a room."""
+    largest, second = np.argsort(np.append(0, sizes), kind="stable")[:-3:-1].tolist()
+    is_margin = (areas[[0, -1]] == largest).all() and (areas[:, [0, -1]] == largest).all()
+    inside = (
+        math.prod(
+            part.stop - part.start for part in ndimage.find_objects((areas != largest).view(np.uint8))[0]
+        )
+        if second
+        else 0
+    )
+    return int(second if is_margin and second and sizes[second - 1] > inside / 2 else largest)
 
 
 def _polygon_of(free: Flags) -> shapely.Polygon:

@@ -59,13 +59,19 @@ def read_ros_map(path: Path) -> OccupancyGrid:
     # ROS 2 writes a free_thresh of 0.25, under which its own unknown cells would count as free.
     is_free = (occupancy < described.free_thresh) & (np.abs(occupancy - _UNKNOWN) > 0.002)
     free = is_free[channels.sum(axis=2, dtype=np.uint16)] & opaque
-    return OccupancyGrid(free, described.resolution, MapFrame(*described.origin))
+    return OccupancyGrid(free, described.resolution, MapFrame(*described.origin), picture)
 
 
 def read_picture(path: Path, cell: float) -> OccupancyGrid:
     """Light and transparent pixels are floor. Dark ones, and those of a strong colour, are walls."""
     channels, opaque = _read(path)
-    return OccupancyGrid((channels.min(axis=2) > np.iinfo(channels.dtype).max // 2) | ~opaque, cell)
+    white = np.iinfo(channels.dtype).max
+    shades = np.where(opaque, channels.min(axis=2), white)
+    darkest, lightest = int(shades.min()), int(shades.max())
+    free = shades > ((darkest + lightest) / 2 if lightest - darkest > white / 5 else white / 2)
+    # A picture from a ROS map has much of one grey, for what is unknown.
+    unknown = (shades == round(white * (1 - _UNKNOWN))) & (lightest > 0.99 * white)
+    return OccupancyGrid(free & ~unknown if unknown.mean() > 0.05 else free, cell, picture=path)
 
 
 def _read(path: Path) -> tuple[_Shades, NDArray[np.bool_]]:

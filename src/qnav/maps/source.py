@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ class SourceMap:
     goal_radius: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # other keys of the arena
     notes: list[str] = field(default_factory=list)  # what was left out or assumed
+    picture: Path | None = None  # that it was read from
 
     def __post_init__(self) -> None:
         check_size(self.size)
@@ -99,6 +101,8 @@ def arena_of(source: SourceMap, name: str, robot: Robot, goal_radius: float | No
         or source.goal_radius
         or round(max(min(_GOAL_RADIUS_M, 1.5 * robot.radius), 2 * robot.step), 3)
     )
+    if not (source.start and source.goal) and math.dist(start, goal) <= radius + side:
+        raise QnavError("The floor is too small for a start and a goal. Check --cell and --robot.")
     marks = {"start": {"center": start, "size": (side, side)}, "goal": {"center": goal, "radius": radius}}
     return Task(Arena.parse(keys | marks, "The imported arena"), robot).arena
 
@@ -118,7 +122,7 @@ def _start_and_goal(source: SourceMap, floor: Arena, robot: Robot) -> tuple[list
     area = areas[
         shapely.distance(areas, shapely.Point(known)).argmin() if known else shapely.area(areas).argmax()
     ]
-    inner = area.buffer(-min(2 * ANYWHERE_CLEARANCE, 0.8 * shapely.maximum_inscribed_circle(area).length))
+    inner = area.buffer(-min(2 * ANYWHERE_CLEARANCE, 0.4 * shapely.maximum_inscribed_circle(area).length))
     corners = shapely.get_coordinates(inner).round(3)
     missing = " and ".join(word for word, point in (("start", start), ("goal", goal)) if not point)
     source.notes.append(

@@ -29,6 +29,7 @@ _ROBOTS = re.compile(
     r"Robot|E-puck|Thymio|Khepera|Pioneer|TurtleBot|Create|Elisa|JetBot|Rosbot", re.IGNORECASE
 )
 _GOAL = re.compile(r"goal|target|finish", re.IGNORECASE)
+_WALL = re.compile(r"wall|post|fence", re.IGNORECASE)
 _Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])  # to a frame whose z is up
 _CUBE = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 # Each PROTO's geometry, its default size, and its default height above the floor.
@@ -94,10 +95,16 @@ class _Survey:
         frame = parent @ self._frame_of(node)
         place = float(frame[0, 3]), float(frame[1, 3])
         upright = frame @ np.linalg.inv(_Y_UP) if self._is_old else frame
+        names = f"{node.name} {' '.join(map(str, _values(node, 'name', [])))}".strip()
+        if _SCENERY.fullmatch(kind) or (
+            kind == "Robot" and not fields.keys() & {"children", "boundingObject"}
+        ):
+            return  # a supervisor has no body
         if "controller" in fields or _ROBOTS.match(kind):
             self._robots.append((place, node))
-        elif not self._goal and _GOAL.search(f"{node.name} {fields.get('name')}") and not is_bounds:
+        elif not (self._goal or is_bounds) and _GOAL.search(names) and not _WALL.search(f"{kind} {names}"):
             self._goal = place
+            self._left_out[f"the {kind} {names!r:.60}, which marks the goal"] += 1
         elif kind in _GROUPS or (kind == "Shape" and is_bounds):
             found = len(self._solids) + len(self._floors)
             for name in "children", "geometry", "boundingObject":
@@ -116,7 +123,7 @@ class _Survey:
             self._solids.append((polygon_wall(ring), frame[2, 3], frame[2, 3] + 0.1))
         elif kind in _PROTOS or is_bounds:
             self._add_solid(node, upright)
-        elif kind != "Shape" and not _SCENERY.fullmatch(kind):
+        elif kind != "Shape":
             self._left_out[kind] += 1
 
     def _frame_of(self, node: Node) -> Floats:

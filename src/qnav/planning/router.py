@@ -56,8 +56,9 @@ class Router:
 
     def goal_at(self, place: Place, radius: float | None, start: Point) -> Goal:
         """Refuses a place where the robot cannot stand, or that it cannot reach from `start`."""
-        point = point_of(place, self.places)
-        radius = round(1.3 * self.robot.step, 3) if radius is None else checked_radius(radius)
+        point, is_own = point_of(place, self.places), isinstance(place, str) and place == "goal"
+        usual = self.arena.goal.radius if is_own else round(1.3 * self.robot.step, 3)
+        radius = usual if radius is None else checked_radius(radius)
         words = "({:g}, {:g})".format(*point)
         words = f"'{place}' at {words}" if isinstance(place, str) and place in self.places else words
         if (np.abs(point) > np.divide(self.arena.size, 2)).any():
@@ -66,12 +67,13 @@ class Router:
                     words, *self.arena.size
                 )
             )
-        if not len(area := self._areas.query(shapely.Point(point), "intersects")):
+        # The arena's own goal is a whole circle, whose middle may be a post.
+        if not len(areas := self._areas.query(shapely.Point(point), "dwithin", radius * is_own)):
             raise self._refusal(
                 f"the robot cannot stand at the goal {words}, which is in a wall or within "
                 f"{self.robot.radius:g} m of one. Choose a place in the open."
             )
-        if area[0] != self._areas.nearest(shapely.Point(start)):
+        if self._areas.nearest(shapely.Point(start)) not in areas:
             raise self._refusal(
                 f"walls cut the goal {words} off from the robot. Open a gap, or choose another."
             )

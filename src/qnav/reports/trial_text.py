@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from qnav.common.choices import ALGORITHM_NAMES
 from qnav.common.events import Notice
-from qnav.common.shipped import DEFAULT_ARENA
 from qnav.learn.trainer import Trained, Trainer
 from qnav.learn.training_env import Score
 from qnav.task.metrics import wilson_interval
@@ -110,7 +109,7 @@ def training_notices(trainer: Trainer, trained: Trained, path: Path) -> list[Not
     """What a training ends by saying: the validation success and, if that is poor, the likely causes."""
     origin, score, is_dqn = trained.table.origin, trained.validation, trainer.algorithm == "dqn"
     kind, episodes = ("network", f" ({origin['episodes_done']:,} episodes)") if is_dqn else ("table", "")
-    arena = "" if origin["arena"] else f"--arena {DEFAULT_ARENA} "
+    arena = "" if origin["arena"] else "--arena ARENA "
     ending = f"Stopped early, and kept the best {kind} so far," if trained.interrupted else "Trained"
     lines = [
         f"{ending} in {origin['seconds']:.1f} s and {origin['steps']:,} simulated actions{episodes}.",

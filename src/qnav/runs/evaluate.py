@@ -45,6 +45,7 @@ def evaluate(
             failure = log.follow(trials, "Evaluating", emit)
         summary = log.finish(name, backend, {}, stop)
     result = conclude(summary, output.folder, failure, "Run it again to have them all.", emit)
-    if summary["success_interval"][1] < POOR_BELOW and not table.guided:
-        emit(Notice(TRY_GENERAL))
+    if summary["success_interval"][1] < POOR_BELOW:
+        for advice in task.narrow_way(guided=True) if table.guided else [TRY_GENERAL]:
+            emit(Notice(advice))
     return result

@@ -1,8 +1,10 @@
 """`qnav go`: drives to points and named places in turn, on any backend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from numbers import Real
+from typing import Any
 
 from qnav.common.errors import QnavError, checked_seed, whole_number
 from qnav.common.events import Listener, Notice, ignore
@@ -10,7 +12,7 @@ from qnav.common.files import json_text, printable
 from qnav.common.signals import stoppable
 from qnav.dqn.agent import Network
 from qnav.learn.table import Table
-from qnav.planning.router import Router
+from qnav.planning.router import Place, Router
 from qnav.runs.output import RunResult, open_output, run_name
 from qnav.runs.patrol import Patrol, ReadyRobot
 from qnav.runs.policies import load_policy
@@ -28,10 +30,7 @@ MAX_LEGS = 100_000
 
 def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
     """It ends at the first leg that fails, which is then the result's failure."""
-    arena, places = (
-        load_arena(settings.arena),
-        [settings.to] if isinstance(settings.to, str) else list(settings.to),
-    )
+    arena, places = load_arena(settings.arena), _listed(settings.to)
     legs = whole_number(
         "Points times laps", len(places) * whole_number("Laps", settings.laps, 1, MAX_LEGS), 1, MAX_LEGS
     )
@@ -44,10 +43,13 @@ def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
     router = Router(arena, task.robot)
     goals = [router.goal_at(place, settings.radius, arena.start.center) for place in places]
 
-    with open_output(settings.out, run_name(arena.label, "go"), emit) as output, output:
-        with (_on_hardware if on_hardware else _in_simulator)(settings, task, policy, legs, emit) as ready:
-            patrol = Patrol(ready, goals * settings.laps, output.path("route.csv"))
-            failure = patrol.drive()
+    with (
+        open_output(settings.out, run_name(arena.label, "go"), emit) as output,
+        (_on_hardware if on_hardware else _in_simulator)(settings, task, policy, legs, emit) as ready,
+        output,
+    ):
+        patrol = Patrol(ready, goals * settings.laps, output.path("route.csv"))
+        failure = patrol.drive()
         summary = {"policy": printable(name), **patrol.summary()}
         output.path("summary.json").write_text(json_text(summary), encoding="utf-8")
         labels = [
@@ -66,6 +68,13 @@ def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
     return RunResult(
         path=output.folder / "route.png", summary=summary, interrupted=summary["interrupted"], failure=failure
     )
+
+
+def _listed(to: Any) -> list[Place]:
+    """One name, or one point as two numbers, may stand alone."""
+    several = isinstance(to, Iterable) and not isinstance(to, str)
+    places = list(to) if several else [to]
+    return [places] if several and places and isinstance(places[0], Real) else places
 
 
 def _chosen(

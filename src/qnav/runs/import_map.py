@@ -1,11 +1,14 @@
 """`qnav import`: another program's map as an arena file, with a picture to check it by."""
 
+import itertools
 import math
 import shlex
+from pathlib import Path
 
 from qnav.common.errors import QnavError, check_choice, real_number
 from qnav.common.events import Listener, Notice, ignore
 from qnav.common.files import output_file, printable, user_path
+from qnav.common.shipped import locate
 from qnav.maps.arena_file import arena_toml
 from qnav.maps.reading import read_map
 from qnav.maps.source import MapFrame, arena_of
@@ -14,6 +17,7 @@ from qnav.runs.output import RunResult, writing
 from qnav.runs.settings import ImportSettings
 from qnav.task.robot import load_robot
 from qnav.task.shapes import MAX_SIDE_M
+from qnav.task.task import Task
 
 _LEAST_CELL_M = 1e-4
 
@@ -33,13 +37,19 @@ def import_map(settings: ImportSettings, emit: Listener = ignore) -> RunResult:
     from qnav.reports.arena import floor_plan, picture_file  # matplotlib is slow to import
 
     where = _frame_text(source.frame)
-    picture = out.with_name(f"{out.stem}-plan.png")  # not the name of the map's own picture
+    picture = out.with_name(f"{out.stem}-plan.png")
+    profile = locate("robot", settings.robot) if isinstance(settings.robot, str | Path) else None
+    for result, given in itertools.product((out, picture), (path, source.picture, profile)):
+        if given and result.exists() and result.samefile(given):
+            raise QnavError(f"The results would replace {given}, which is an input. Give another --out.")
     with writing(out, emit) as written:
         text = arena_toml(arena, f"Imported from {printable(path.name)}. {where}")
         written.write_text(text, encoding="utf-8")
         written.with_name(picture.name).write_bytes(picture_file(floor_plan(arena, robot, None)))
     size = "{:g} x {:g} m".format(*arena.size)
     emit(Notice(f"Arena: {out} ({size}, with {len(arena.walls):,} walls). Picture: {picture}", "headline"))
+    for words in Task(arena, robot).narrow_way(guided=True):
+        emit(Notice(f"{words} If this is not your robot, give yours with --robot.", "warning"))
     robot_option = ["--robot", str(settings.robot)] * bool(settings.robot)
     following = shlex.join(["qnav", "evaluate", "general", "--arena", out.as_posix(), *robot_option])
     emit(Notice("\n".join([*source.notes, where, f"Next: {following}"])))

@@ -80,9 +80,7 @@ class Patrol:
                 for leg, record in enumerate(self._legs(log.writerow)):
                     if (outcome := self._count(leg, record)) != SUCCESS:
                         x, y, _ = record.observations[-1].pose
-                        advice = (
-                            "Check the arena's file" if self._ready.policy.guided else "Use --policy general"
-                        )
+                        advice = self._advice(self._goals[leg], outcome)
                         return BackendError(
                             f"Leg {leg + 1} ended at ({x:.2f}, {y:.2f}): {_CAUSES[outcome]}. {advice}."
                         )
@@ -91,6 +89,13 @@ class Patrol:
             except QnavError as error:
                 return error
         return None
+
+    def _advice(self, goal: Goal, outcome: int) -> str:
+        if not self._ready.policy.guided:
+            return "Use --policy general"
+        if outcome == TIMEOUT and goal.radius < self._ready.task.robot.step:
+            return "A step can pass over so small a goal: give a larger --radius"
+        return "See that the arena's file is right, and that its gaps are wide enough there"
 
     def _legs(self, write: Callable[[tuple[object, ...]], object]) -> Iterator[TrialRecord]:
         ready = self._ready

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, get_args
@@ -47,7 +48,7 @@ class TrialSchedule:
         self.task, self.conditions, self.start = task, conditions, start
         arena, self._router = task.arena, Router(task.arena, task.robot)
         self.goal_radius = arena.goal.radius if goal_radius is None else checked_radius(goal_radius)
-        self.is_random = isinstance(goal, str) and goal.casefold() == RANDOM and goal not in arena.places
+        self.is_random = isinstance(goal, str) and goal.casefold() == RANDOM
         self.goal: Goal | None = None  # if one was chosen
         if not self.is_random and (goal is not None or goal_radius):
             self.goal = self._router.goal_at(
@@ -58,7 +59,9 @@ class TrialSchedule:
         self._lock = threading.Lock()  # shapely is not safe across threads
         self._trials_to(0)  # refuses what it must before the slow work
         self._paths = ShortestPaths(task, self.goal)
-        self._course = functools.lru_cache(maxsize=16 if self.is_random else 2)(self._make_course)
+        # A bound method would make a cycle, which would keep large plans until the next collection.
+        make = functools.partial(TrialSchedule._make_course, weakref.proxy(self))
+        self._course = functools.lru_cache(maxsize=16 if self.is_random else 2)(make)
 
     def longest_trial(self, guided: bool) -> int:
         """The step limit that no trial to the first goal exceeds."""

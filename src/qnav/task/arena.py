@@ -66,6 +66,8 @@ class Arena(NamedRecord):
             raise ValueError(
                 f"the walls have {corners:,} corners, over the limit of {MAX_CORNERS:,}; drop some"
             )
+        if taken := self.places.keys() & {"start", "goal", "random"}:
+            raise ValueError(f"the name '{min(taken)}' has a meaning of its own. Give that place another")
         parts = {f"wall #{number}": _extent(wall) for number, wall in enumerate(self.walls, 1)}
         parts |= {f"the place '{name}'": (point, (0.0, 0.0)) for name, point in self.places.items()}
         parts["the start"] = self.start.center, self.start.size

@@ -72,6 +72,17 @@ class Task:
     def max_steps(self) -> int:
         return self.arena.max_steps or self.usual_max_steps
 
+    def narrow_way(self, guided: bool) -> list[str]:
+        """The words for it, if every way to the goal is too narrow for this kind of steering."""
+        width = 2 * self.radius
+        roomy = width + (1 if guided else 2) * self.robot.step
+        if (passage := widest_passage(self.arena, roomy)) >= roomy - 0.005:
+            return []
+        return [
+            f"The widest way through is {passage:.2f} m, for a robot {width:g} m wide{self.margin_words}, "
+            f"and steps of {self.robot.step:g} m. Widen the gaps to {roomy:.2f} m, or shorten the step."
+        ]
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "arena": self.arena.model_dump(mode="json", exclude_none=True),
