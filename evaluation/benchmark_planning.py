@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import shapely
 
 from qnav.navigator import Navigator
 from qnav.planning.shortest_paths import ShortestPaths
@@ -51,14 +52,18 @@ def paths_and_route(task: Task) -> None:
     ShortestPaths(task).route(task.arena.start.center)
 
 
+def new_goal(navigator: Navigator) -> tuple[float, float]:
+    """The time to plan for a random goal, and the area of the open floor."""
+    floor = free_space(navigator.arena, navigator.robot.radius)
+    points = np.random.default_rng(0).uniform(-0.5, 0.5, (2_000, 2)) * navigator.arena.size
+    goals = iter(points[shapely.contains_xy(floor, *points.T)].tolist())
+    return seconds(lambda: navigator.go_to(next(goals)), 300), floor.area
+
+
 def main() -> None:
     for robot in "kit", "benchmark":
         for arena in load_arena("kit_room"), tiled(load_arena("kit_room"), 2, 5):
-            navigator = Navigator(arena, robot)
-            each, area = (
-                seconds(partial(navigator.go_to, "goal"), 300),
-                free_space(arena, navigator.robot.radius).area,
-            )
+            each, area = new_goal(Navigator(arena, robot))
             print(f"A new goal for {robot} on {area:.1f} m2 of open floor: {1e3 * each:.2f} ms")
 
     navigator, poses = (
