@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-from qnav.common.choices import Algorithm, BackendName, Conditions, Paper, RecipeName, Start, UpdateRule
+from qnav.common.choices import (
+    Algorithm,
+    BackendName,
+    Conditions,
+    Paper,
+    RangeModel,
+    RecipeName,
+    Start,
+    UpdateRule,
+)
 from qnav.common.shipped import DEFAULT_ARENA, GENERAL
 from qnav.hardware.link.messages import DEFAULT_BAUD
 
@@ -72,6 +81,7 @@ class TrainSettings:
         Option(f"{_ARENAS} Or general, for a guided table for every arena.", "ARENA", True),
     ]
     guided: Annotated[bool, Option("Steer for a planner's waypoints, so that any goal will do.")] = False
+    ranges: Annotated[RangeModel, Option("sonar has a wide beam, and misses slanted walls.")] = "ideal"
     algo: Annotated[Algorithm, Option("A table's update rule, or a neural network.")] = "qlearning"
     recipe: Annotated[
         RecipeName | None,
@@ -110,6 +120,7 @@ class EvaluateSettings:
         "str | Sequence[float] | None", Option("A point, a place, or random. [default: the arena's]", "X,Y")
     ] = None
     goal_radius: Annotated[float | None, Option("[default: the arena's]", "M")] = None
+    ranges: Annotated[RangeModel | None, Option("[default: those that the table was trained on]")] = None
     bins: Annotated[Literal["classic"] | None, Option("For a table with no .json.")] = None
     jobs: _Jobs = None
     backend: _Backend = "builtin"
@@ -267,6 +278,9 @@ class MarkerSettings:
     """Where the markers are, in metres. None is the usual value for the arena."""
 
     arena: Annotated[str, Option(_ARENA)] = DEFAULT_ARENA
+    floor: Annotated[
+        str | None, Option("For a floor with no arena file: the metres between the markers' centres.", "WxH")
+    ] = None
     marker_size: Annotated[float | None, Option("The side of the black square. [default: 0.08]", "M")] = None
     corner_offset: Annotated[
         float | None,
@@ -285,7 +299,7 @@ class MarkerSettings:
     ] = None
 
     def given_sizes(self) -> dict[str, float]:
-        names = MarkerSettings.__annotations__.keys() - {"arena"}
+        names = MarkerSettings.__annotations__.keys() - {"arena", "floor"}
         return {name: metres for name, metres in vars(self).items() if name in names and metres is not None}
 
 
@@ -323,6 +337,23 @@ class RigSettings(MarkerSettings):
     ] = None
     out: Annotated["str | Path | None", Option("[default: rig.json, or virtual-rig.json]", "FILE")] = None
     virtual: _Virtual = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapSettings:
+    """Make an arena from what the ceiling camera sees on the floor."""
+
+    source: Annotated[str, _SOURCE]
+    rig: Annotated["str | Path", Option("From `qnav calibrate arena`.", "FILE")] = "rig.json"
+    empty: Annotated[
+        "str | Path | None", Option("The bare floor. [default: the picture kept with the rig]", "PICTURE")
+    ] = None
+    out: Annotated["str | Path", _FILE] = "room.toml"
+    start: Annotated[
+        "str | Sequence[float] | None", Option("[default: where the robot is, or an open place]", "X,Y")
+    ] = None
+    goal: Annotated["str | Sequence[float] | None", Option("[default: far from the start]", "X,Y")] = None
+    robot: Annotated["Robot | str | Path | None", Option(f"{_PROFILE} [default: robot.toml, or kit]")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

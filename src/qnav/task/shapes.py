@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from qnav.common.schema import NonNegative, Number, Positive, Record, metres, radians
 
@@ -45,10 +45,12 @@ class Wall(Record):
     radius: Length | None = None
     points: tuple[Position, ...] | None = None
     holes: tuple[tuple[Position, ...], ...] | None = None
+    # The camera found it, so the live map may clear it when the camera sees bare floor there.
+    seen: Annotated[StrictBool, Field(exclude_if=lambda seen: not seen)] = False
 
     @model_validator(mode="after")
     def _is_one_shape(self) -> Self:
-        if (keys := {key for key, value in self if value}) not in _KEYS:
+        if (keys := {key for key, value in self if value} - {"seen"}) not in _KEYS:
             raise ValueError(
                 f"it has {' and '.join(sorted(keys)) or 'no keys'}. A box has center, size and perhaps "
                 "angle; a disc has center and radius; a polygon has points and perhaps holes"
