@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnav.common.choices import RangeModel
 from qnav.dqn.agent import NETWORK_BATCH_ACTIONS, Network
 from qnav.dqn.settings import DqnRecipe, require_dqn
 from qnav.learn.recipes import MAX_EPISODES
@@ -31,13 +32,15 @@ class DqnTrainer(Trainer):
 
     algorithm = "dqn"
 
-    def __init__(self, task: Task, recipe: DqnRecipe, seed: int = 0, guided: bool = False) -> None:
+    def __init__(
+        self, task: Task, recipe: DqnRecipe, seed: int = 0, guided: bool = False, ranges: RangeModel = "ideal"
+    ) -> None:
         require_dqn()
         from qnav.dqn.sb3 import borrowed_process
 
-        super().__init__(task, recipe.as_dict(), seed, guided)
+        super().__init__(task, recipe.as_dict(), seed, guided, ranges)
         self.recipe, self.reward, self.gamma = recipe, recipe.reward, recipe.gamma
-        self._model = build_model(self.env.task)
+        self._model = build_model(self.env.task, ranges=ranges)
         with borrowed_process():
             self._score(self._network_of(self._new_learner()), Purpose.SELECTION, 1, Monitor())
 

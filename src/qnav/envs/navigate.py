@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from qnav.common.choices import Conditions, Start
+from qnav.common.choices import Conditions, RangeModel, Start
 from qnav.common.errors import QnavError, check_choice, real_number, whole_number
 from qnav.common.jit import direct
 from qnav.sim.simulator import BuiltinBackend
@@ -53,6 +53,7 @@ class NavigateEnv(gymnasium.Env[Floats, int]):
         conditions: Conditions = "nominal",
         start: Start = "zone",
         render_mode: str | None = None,
+        ranges: RangeModel = "ideal",
     ) -> None:
         self.task = Task.load(arena, robot)
         self.render_mode = render_mode
@@ -64,7 +65,7 @@ class NavigateEnv(gymnasium.Env[Floats, int]):
             dtype=np.float64,
         )
         self._distribution = self.task.trials({start: 1}, {conditions: 1})
-        self._backend = BuiltinBackend(self.task)
+        self._backend = BuiltinBackend(self.task, ranges)
         self._trial = draw_trial(self._distribution, 0)
         self._steps: list[Step] = []
         self._reward_for = partial(direct(reward_for, Reward(), 0, 0.0, 0), Reward())

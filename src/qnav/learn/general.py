@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
-from qnav.common.choices import RecipeName, UpdateRule
+from qnav.common.choices import RangeModel, RecipeName, UpdateRule
 from qnav.common.errors import QnavError
 from qnav.learn.recipes import Recipe, TDSettings, make_guided, make_recipe
 from qnav.learn.table_trainer import TableTrainer
@@ -28,14 +29,18 @@ _LONGEST_STEP_IN_RADII = 10
 
 
 def general_recipe(
-    robot: Robot, name: RecipeName = "plain", algorithm: UpdateRule = "qlearning", episodes: int | None = None
+    robot: Robot,
+    name: RecipeName = "plain",
+    algorithm: UpdateRule = "qlearning",
+    episodes: int | None = None,
+    ranges: RangeModel = "ideal",
 ) -> Recipe:
     """A robot with very short steps has long episodes, and so gets fewer."""
     if name == "best":
         raise QnavError("The general table holds true Q-values, and is not refined. Leave out --recipe best.")
     if episodes is None and name == "plain":
         episodes = math.ceil(200_000 * min(3 * robot.step / robot.radius, 1))
-    return make_guided(make_recipe(name, algorithm, episodes), robot)
+    return make_guided(make_recipe(name, algorithm, episodes, ranges=ranges), robot)
 
 
 class GeneralTrainer(TableTrainer):
@@ -53,9 +58,8 @@ class GeneralTrainer(TableTrainer):
 
     def _arenas(self) -> tuple[list[TrainingEnv], list[TrainingEnv]]:
         unseen = _tasks(self.env.task.robot, _VALIDATION_GAPS, Purpose.VALIDATION, self.seed)
-        return [TrainingEnv(task, guided=True) for task in self._tasks], [
-            TrainingEnv(task, guided=True) for task in unseen
-        ]
+        env_of = partial(TrainingEnv, guided=True, ranges=self.env.ranges)
+        return list(map(env_of, self._tasks)), list(map(env_of, unseen))
 
     def _learner_for(self, settings: TDSettings, monitor: Monitor) -> TDLearner:
         """Drives start at a low value, so in a state that it has hardly met, the table turns on the spot."""

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from qnav.common.choices import Conditions, RecipeName, UpdateRule
+from qnav.common.choices import Conditions, RangeModel, RecipeName, UpdateRule
 from qnav.common.errors import QnavError, check_choice, real_number, whole_number
 from qnav.task.robot import Robot
 from qnav.task.rules import Reward
@@ -184,10 +184,11 @@ class Recipe:
     refinement: Refinement | None
     head_start: TDSettings | None = None  # run first in the built-in simulator, for a slow backend
     guided: bool = False
+    ranges: RangeModel = "ideal"
 
     def as_dict(self) -> dict[str, Any]:
         settings = asdict(self)
-        del settings["guided"]  # a table's .json has it beside the settings
+        del settings["guided"], settings["ranges"]  # a table's .json has them beside the settings
         for stage in filter(None, (settings["temporal"], settings["head_start"])):
             stage["reward"] = stage["reward"]._asdict()
         return settings
@@ -198,6 +199,7 @@ def make_recipe(
     algorithm: UpdateRule = "qlearning",
     episodes: int | None = None,
     effort: float = 1.0,
+    ranges: RangeModel = "ideal",
 ) -> Recipe:
     """A named recipe. `episodes` sets the length of its first stage, and `effort` that of refinement."""
     check_choice("recipe", name, get_args(RecipeName))
@@ -211,7 +213,9 @@ def make_recipe(
             f"Effort sets the length of refinement, which '{name}' lacks. Set the episodes instead."
         )
     if name == "classic":
-        return Recipe(name, False, False, TDSettings(algorithm, episodes or TDSettings.episodes), None)
+        return Recipe(
+            name, False, False, TDSettings(algorithm, episodes or TDSettings.episodes), None, ranges=ranges
+        )
     episodes = episodes or 40_000
     temporal = TDSettings(
         algorithm,
@@ -222,7 +226,14 @@ def make_recipe(
         anywhere=0.5,
         conditions={"exact": 0.1, "nominal": 0.45, "rough": 0.45},
     )
-    return Recipe(name, True, True, temporal, Refinement(effort=float(effort)) if name == "best" else None)
+    return Recipe(
+        name,
+        True,
+        True,
+        temporal,
+        Refinement(effort=float(effort)) if name == "best" else None,
+        ranges=ranges,
+    )
 
 
 def make_guided(recipe: Recipe, robot: Robot) -> Recipe:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast, get_args
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import ConfigDict, StrictBool, field_validator
 
+from qnav.common.choices import RangeModel
 from qnav.common.errors import QnavError
 from qnav.common.files import OutputFolder, json_text
 from qnav.common.schema import Record, read_json, small_file
@@ -78,6 +79,15 @@ class SavedPolicy(ABC):
         if not isinstance(guided := self.origin.get("guided", False), bool):
             raise QnavError("'guided' in the table's .json must be true or false. Restore the original file.")
         return guided
+
+    @property
+    def ranges(self) -> RangeModel:
+        """The range model that it was trained on."""
+        if (ranges := self.origin.get("ranges", "ideal")) not in get_args(RangeModel):
+            raise QnavError(
+                "'ranges' in the table's .json must be ideal or sonar. Restore the original file."
+            )
+        return cast(RangeModel, ranges)
 
     def suits(self, task: Task) -> bool:
         """Whether it was trained for this robot and, unless guided, this arena, whatever their names."""

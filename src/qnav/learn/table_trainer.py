@@ -23,7 +23,7 @@ class TableTrainer(Trainer):
     """Follows a recipe. `jobs` is the number of cores for refinement, and does not change the result."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int = 0, jobs: int | None = None) -> None:
-        super().__init__(task, recipe.as_dict(), seed, recipe.guided)
+        super().__init__(task, recipe.as_dict(), seed, recipe.guided, recipe.ranges)
         self.recipe, self._jobs, first = recipe, checked_jobs(jobs), recipe.temporal
         self.algorithm, self.reward, self.gamma = first.algorithm, first.reward, first.gamma
         self._envs, self._validation_envs = self._arenas()

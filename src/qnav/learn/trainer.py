@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qnav.common.choices import RangeModel
 from qnav.common.errors import BackendError
 from qnav.learn.table import SavedPolicy
 from qnav.learn.training_env import Score, TrainingEnv
@@ -118,8 +119,15 @@ class Trainer(ABC):
     reward: Reward
     gamma: float
 
-    def __init__(self, task: Task, settings: dict[str, Any], seed: int, guided: bool = False) -> None:
-        self.env, self.seed = TrainingEnv(task, guided), seed
+    def __init__(
+        self,
+        task: Task,
+        settings: dict[str, Any],
+        seed: int,
+        guided: bool = False,
+        ranges: RangeModel = "ideal",
+    ) -> None:
+        self.env, self.seed = TrainingEnv(task, guided, ranges=ranges), seed
         self.definition = {**self.env.task.as_dict(), "settings": settings, "seed": seed}
         if guided:
             self.definition["guided"] = True
@@ -147,6 +155,7 @@ class Trainer(ABC):
         """What the .json tells of a run that has just ended."""
         return {
             **self.definition,
+            "ranges": self.env.ranges,
             "backend": backend,
             "steps": monitor.steps,
             "seconds": round(monitor.seconds, 3),

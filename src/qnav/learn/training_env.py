@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnav.common.choices import Conditions
+from qnav.common.choices import Conditions, RangeModel
 from qnav.planning.cost_to_go import CostToGo, build_cost_to_go
 from qnav.planning.router import Router
 from qnav.planning.shortest_paths import ShortestPaths
@@ -54,7 +54,10 @@ class Score(NamedTuple):
 class TrainingEnv:
     """A task with the margin added to the robot's radius. It refuses a goal that no learner can reach."""
 
-    def __init__(self, task: Task, guided: bool = False, check_time: bool = True) -> None:
+    def __init__(
+        self, task: Task, guided: bool = False, check_time: bool = True, ranges: RangeModel = "ideal"
+    ) -> None:
+        self.ranges = ranges
         self.task = task = replace(task, with_margin=True) if task.robot.margin else task
         self._guidance, self._max_steps, start = None, task.max_steps, task.arena.start.center
         if guided:
@@ -97,7 +100,7 @@ class TrainingEnv:
         level = math.ceil(math.log(max(edges[..., RANGE_EDGES].max(), 0.01), _SIGHT_RATIO))
         with self._lock:
             if level not in self._models:
-                self._models[level] = build_model(self.task, _SIGHT_RATIO**level)
+                self._models[level] = build_model(self.task, _SIGHT_RATIO**level, self.ranges)
             return self._models[level]
 
     def trials(self, anywhere: float, conditions: Mapping[Conditions, float]) -> TrialDistribution:

@@ -28,9 +28,10 @@ def evaluate(
             raise QnavError(f"{name} does not say which arena it was trained in. Give the arena too.")
         emit(Notice(f"The table names no arena, so this is {DEFAULT_ARENA}. Choose another with --arena."))
     task = Task.load(arena or DEFAULT_ARENA, settings.robot or table.robot)
-    open_backend = open_backend or backend_opener(task, settings.backend, settings.watch)
+    ranges = table.ranges if settings.ranges is None else settings.ranges
+    open_backend = backend_opener(task, settings.backend, settings.watch, ranges, open_backend)
     schedule = TrialSchedule(task, settings.conditions, settings.start, settings.goal, settings.goal_radius)
-    evaluation = Evaluation(table, schedule, settings.trials, settings.jobs)
+    evaluation = Evaluation(table, schedule, settings.trials, settings.jobs, ranges=ranges)
     with (
         stoppable(emit) as stop,
         open_output(settings.out, run_name(task.arena.label, "evaluate"), emit) as output,

@@ -46,7 +46,7 @@ def train(
         trainer, label = _general_trainer(settings), GENERAL
     else:
         task = Task.load(settings.arena, settings.robot)
-        open_backend = open_backend or backend_opener(task, settings.backend, settings.watch)
+        open_backend = backend_opener(task, settings.backend, settings.watch, settings.ranges, open_backend)
         trainer, label = make_trainer(task, settings, open_backend), task.arena.label
     algo, audit = trainer.algorithm, audit_reward(trainer.env, trainer.reward, trainer.gamma)
     if not audit.passes:
@@ -87,7 +87,7 @@ def make_trainer(task: Task, settings: TrainSettings, open_backend: OpenBackend 
         raise QnavError("The built-in simulator always starts from zeros. Leave out --from-zeros.")
     if settings.algo != "dqn":
         name = settings.recipe or ("plain" if open_backend or settings.guided else "best")
-        recipe = make_recipe(name, settings.algo, settings.episodes, settings.effort)
+        recipe = make_recipe(name, settings.algo, settings.episodes, settings.effort, settings.ranges)
         recipe = make_guided(recipe, task.robot) if settings.guided else recipe
         if not open_backend:
             return TableTrainer(task, recipe, seed, jobs)
@@ -102,7 +102,7 @@ def make_trainer(task: Task, settings: TrainSettings, open_backend: OpenBackend 
         raise QnavError(
             "DQN has only the plain recipe. Leave out --recipe and --effort; --episodes sets its length."
         )
-    return DqnTrainer(task, make_dqn_recipe(settings.episodes), seed, settings.guided)
+    return DqnTrainer(task, make_dqn_recipe(settings.episodes), seed, settings.guided, settings.ranges)
 
 
 def _general_trainer(settings: TrainSettings) -> Trainer:
@@ -114,5 +114,7 @@ def _general_trainer(settings: TrainSettings) -> Trainer:
             "DQN, refinement or Webots, train on one arena with --guided."
         )
     robot = load_robot(settings.robot)
-    recipe = general_recipe(robot, settings.recipe or "plain", settings.algo, settings.episodes)
+    recipe = general_recipe(
+        robot, settings.recipe or "plain", settings.algo, settings.episodes, settings.ranges
+    )
     return GeneralTrainer(robot, recipe, checked_seed(settings.seed))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from qnav.analysis.trials import MetricTotals, path_efficiency
+from qnav.common.choices import RangeModel
 from qnav.common.errors import BackendError, TrialStoppedError, whole_number
 from qnav.common.events import Event, Listener, Notice, Progress, ignore
 from qnav.common.files import OutputFolder, json_text, printable, write_csv
@@ -69,7 +70,8 @@ class TrialsEnded(Event):
 class Evaluation:
     """Trial i is the same on every backend, and for any number of trials or of `jobs`.
 
-    `actual` is the true room, where the planner's map is not quite that.
+    `actual` is the true room, where the planner's map is not quite that. The built-in simulator gives the
+    `ranges` that the table was trained on, unless others are named.
     """
 
     def __init__(
@@ -79,15 +81,17 @@ class Evaluation:
         trials: int,
         jobs: int | None = None,
         actual: Task | None = None,
+        ranges: RangeModel | None = None,
     ) -> None:
         self.table, self.schedule, self.task = table, schedule, schedule.task
+        self.ranges = ranges or table.ranges
         self.trials, self._jobs = whole_number("Trials", trials, 1, MAX_TRIALS), checked_jobs(jobs)
         self._agent, self._actual, self._guided = agent_for(table), actual or self.task, table.guided
         self.policy, self.max_steps = GreedyPolicy(self._agent), schedule.longest_trial(self._guided)
 
     @cached_property
     def builtin(self) -> BuiltinBackend:
-        return BuiltinBackend(self._actual)
+        return BuiltinBackend(self._actual, self.ranges)
 
     def run_one(
         self, backend: Backend, number: int, stop: threading.Event | None = None, emit: Listener = ignore
@@ -143,16 +147,18 @@ class Evaluation:
         if not self._guided or self.table.origin.get("rule"):
             return None
         follower = follower_table(self.task.robot)
-        return Evaluation(follower, self.schedule, trials, self._jobs, self._actual).metrics(stop)
+        return Evaluation(follower, self.schedule, trials, self._jobs, self._actual, self.ranges).metrics(
+            stop
+        )
 
     def _batch_player(self) -> tuple[Player, int]:
         """What plays the trials of some keys, and how many actions to give it at a time."""
         table = self.table
         if isinstance(table, Network):
-            rules = build_model(self._actual), table.best_actions, table.keep_turning
+            rules = build_model(self._actual, ranges=self.ranges), table.best_actions, table.keep_turning
             return partial(play_together, *rules), NETWORK_BATCH_ACTIONS
         policy = greedy_policy(table.values, table.bins.edges(), table.keep_turning)
-        model = build_model(self._actual, float(policy.edges[RANGE_EDGES].max()))
+        model = build_model(self._actual, float(policy.edges[RANGE_EDGES].max()), self.ranges)
         return partial(play_trials, model, policy), _BATCH_ACTIONS
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import get_args
 
-from qnav.common.choices import BackendName
+from qnav.common.choices import BackendName, RangeModel
 from qnav.common.errors import QnavError, check_choice
 from qnav.common.events import Listener, Notice, ignore
 from qnav.runs.output import RunResult, open_output
@@ -15,9 +15,22 @@ from qnav.webots.installation import find_webots, launch_command
 UNSUITED = Notice("The table was not trained for this arena and robot, so it may drive badly.")
 
 
-def backend_opener(task: Task, backend: BackendName, watch: bool) -> OpenBackend | None:
-    """None for the built-in simulator, whose compiled loops need no backend."""
+def backend_opener(
+    task: Task,
+    backend: BackendName,
+    watch: bool,
+    ranges: RangeModel = "ideal",
+    given: OpenBackend | None = None,
+) -> OpenBackend | None:
+    """None for the built-in simulator, whose compiled loops need no backend. One that is `given` is kept."""
     check_choice("backend", backend, get_args(BackendName))
+    check_choice("ranges", ranges, get_args(RangeModel))
+    if ranges == "sonar" and (given or backend == "webots"):
+        raise QnavError(
+            "Webots has only ideal ranges. Give --ranges ideal, or use the built-in simulator for the sonar."
+        )
+    if given:
+        return given
     if backend == "builtin":
         if watch:
             raise QnavError("Only Webots has a window to watch. Add --backend webots, or leave out --watch.")

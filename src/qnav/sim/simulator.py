@@ -1,9 +1,11 @@
 """The built-in simulator: one step, the same step as a backend, and whole episodes in compiled code."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from qnav.common.choices import RangeModel
+from qnav.common.errors import check_choice
 from qnav.common.jit import direct, jit_inline, jit_loop
 from qnav.task.angles import direction, wrap
 from qnav.task.backend import (
@@ -12,6 +14,7 @@ from qnav.task.backend import (
     Scenario,
     choice_chance,
     commanded_move,
+    echo_angle,
     simulated_measurement,
 )
 from qnav.task.face_grid import FaceGrid, face_grid
@@ -20,7 +23,8 @@ from qnav.task.metrics import NEAR_MISS, TRACE, TRIAL, Rows, note_step, score_tr
 from qnav.task.pose import Pose
 from qnav.task.random_streams import LARGEST_NORMAL
 from qnav.task.rules import NO_ACTION, RUNNING, carried_out, is_turn
-from qnav.task.state import MAX_RANGE, Floats, Ints, discretize
+from qnav.task.sonar import SonarHead, sonar_head, sonar_ranges
+from qnav.task.state import MAX_RANGE, Floats, Ints, Ranges, discretize
 from qnav.task.task import Task
 from qnav.task.trial import Step, Trial, TrialDistribution, draw_trial, observe
 
@@ -31,13 +35,15 @@ class SimModel(NamedTuple):
     seen: FaceGrid
     touched: FaceGrid
     rays: Rays
+    sonar: SonarHead | None  # None for ideal ranges
     radius: float
     step: float
     turn: float
 
 
-def build_model(task: Task, largest_edge: float = MAX_RANGE) -> SimModel:
+def build_model(task: Task, largest_edge: float = MAX_RANGE, ranges: RangeModel = "ideal") -> SimModel:
     """A wall too far off to change a bin or a near miss is not looked for, which is most of the speed."""
+    check_choice("ranges", ranges, get_args(RangeModel))
     arena, robot, worst = task.arena, task.robot, task.robot.noise_in("rough")
     sight = min(max(largest_edge + LARGEST_NORMAL * worst.range_sd, NEAR_MISS) + 1e-6, MAX_RANGE)
     longest_drive = robot.step * (1 + worst.step_gain) * (1 + LARGEST_NORMAL * worst.step_sd)
@@ -45,6 +51,7 @@ def build_model(task: Task, largest_edge: float = MAX_RANGE) -> SimModel:
         face_grid(arena, sight, seen=True),
         face_grid(arena, task.radius + longest_drive),
         rays_of(robot.head, sight),
+        sonar_head(robot.head, sight) if ranges == "sonar" else None,
         task.radius,
         robot.step,
         robot.turn,
@@ -67,13 +74,21 @@ def move(model: SimModel, scenario: Scenario, step: int, pose: Pose, action: int
 
 
 @jit_inline
+def _true_ranges(model: SimModel, sonar: SonarHead | None, scenario: Scenario, pose: Pose) -> Ranges:
+    """numba drops the branch for an argument that is None, so ideal ranges pay nothing for the sonar."""
+    cos, sin = direction(pose.heading)
+    if sonar is None:
+        return ranges(model.seen, model.rays, pose.x, pose.y, cos, sin)
+    return sonar_ranges(model.seen, sonar, echo_angle(scenario), pose.x, pose.y, cos, sin)
+
+
+@jit_inline
 def measure_after(model: SimModel, scenario: Scenario, number: int, pose: Pose, action: int) -> Measurement:
     """Carry out the action that leads to step `number`, unless that is 0, and measure."""
     collided = False
     if number:
         pose, collided = move(model, scenario, number - 1, pose, action)
-    cos, sin = direction(pose.heading)
-    true_ranges = ranges(model.seen, model.rays, pose.x, pose.y, cos, sin)
+    true_ranges = _true_ranges(model, model.sonar, scenario, pose)
     return simulated_measurement(scenario, number, pose, true_ranges, collided)
 
 
@@ -87,10 +102,10 @@ class BuiltinBackend:
     """The simulator as a backend, one action at a time. Its ranges reach the full 2 m."""
 
     name = "builtin"
-    range_source: RangeSource = "ideal"
 
-    def __init__(self, task: Task) -> None:
-        self._model = build_model(task)
+    def __init__(self, task: Task, ranges: RangeModel = "ideal") -> None:
+        self.range_source: RangeSource = ranges
+        self._model = build_model(task, ranges=ranges)
         example = Scenario(0, Pose(0.0, 0.0, 0.0), *[0.0] * 7)
         self._measure_after = direct(measure_after, self._model, example, 0, example.start, 0)
 

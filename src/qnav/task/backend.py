@@ -14,9 +14,10 @@ from qnav.task.state import MAX_RANGE, Ranges
 # Positions in an episode's stream: a few for the scenario, then one of each kind for each step.
 _SCENARIO_DRAWS = 8
 _MOVE, _RANGES, _CHOICE = range(3)
-# `ideal` ranges are cast in the true room. `map` ranges are cast in the arena's file at the measured pose,
-# and shortened where a sonar finds something that the file lacks.
-RangeSource = Literal["ideal", "map"]
+_ECHO_ANGLE = -1  # before all the others, so that a trial's start and noise are the same with any ranges
+# `ideal` ranges are cast in the true room. `sonar` ranges are echoes, real or simulated. `map` ranges are
+# cast in the arena's file at the measured pose, and shortened where a sonar finds what the file lacks.
+RangeSource = Literal["ideal", "sonar", "map"]
 
 
 class Scenario(NamedTuple):
@@ -53,6 +54,12 @@ def noisy_ranges(scenario: Scenario, step: int, ranges: Ranges) -> Ranges:
         min(max(ranges[1] + scenario.range_sd * errors[1], 0.0), MAX_RANGE),
         min(max(ranges[2] + scenario.range_sd * errors[2], 0.0), MAX_RANGE),
     )
+
+
+@jit_inline
+def echo_angle(scenario: Scenario) -> float:
+    """How far from square, in radians, a wall may be met and still echo to this trial's sonar."""
+    return 0.35 + 0.35 * uniform(scenario.key, _ECHO_ANGLE)
 
 
 @jit_inline

@@ -32,18 +32,19 @@ def rays_of(head: Head, sight: float) -> Rays:
 
 
 @jit_inline
-def _bits(number: float) -> int:
+def bits_of(number: float) -> int:
     """Positive floats sort as their bits do, and LLVM vectorises a running maximum only for integers."""
     return np.float64(number).view(np.int64)  # type: ignore[return-value]
 
 
 @jit_inline
-def _number(bits: int) -> float:
+def number_of(bits: int) -> float:
+    """The float that has these bits."""
     return np.int64(bits).view(np.float64)
 
 
 @jit_inline
-def _hit(face: Segment, cos: float, sin: float) -> float:
+def face_hit(face: Segment, cos: float, sin: float) -> float:
     """Ray cross half-face if the ray's line meets the face from the front, else 0."""
     x, y, half_x, half_y = face
     across = cos * half_y - sin * half_x
@@ -53,9 +54,9 @@ def _hit(face: Segment, cos: float, sin: float) -> float:
 @jit_inline
 def _side_hit(face: Segment, rays: Rays, side: float) -> float:
     return max(
-        _hit(face, rays.side_ahead[0], side * rays.side_ahead[1]),
-        _hit(face, rays.side[0], side * rays.side[1]),
-        _hit(face, rays.side_behind[0], side * rays.side_behind[1]),
+        face_hit(face, rays.side_ahead[0], side * rays.side_ahead[1]),
+        face_hit(face, rays.side[0], side * rays.side[1]),
+        face_hit(face, rays.side_behind[0], side * rays.side_behind[1]),
     )
 
 
@@ -66,7 +67,7 @@ def ranges(
     """Front, left and right from a pose. The grid's reach must cover the sight."""
     x, y = x + rays.offset * cos, y + rays.offset * sin
     # One over the distance needs one division for a face, not one for each ray.
-    front = left = right = _bits(1.0 / rays.sight)
+    front = left = right = bits_of(1.0 / rays.sight)
     cell = cell_at(grid, x, y)
     first, last = listed(grid.first_block, cell)
     for block in range(first, last):
@@ -80,19 +81,19 @@ def ranges(
             )
             scale = 1.0 / (face[0] * face[3] - face[1] * face[2] + 1e-300)
             ahead = max(
-                _hit(face, 1.0, 0.0),
-                _hit(face, rays.front[0], rays.front[1]),
-                _hit(face, rays.front[0], -rays.front[1]),
+                face_hit(face, 1.0, 0.0),
+                face_hit(face, rays.front[0], rays.front[1]),
+                face_hit(face, rays.front[0], -rays.front[1]),
             )
-            front = max(front, _bits(ahead * scale))
-            left = max(left, _bits(_side_hit(face, rays, 1.0) * scale))
-            right = max(right, _bits(_side_hit(face, rays, -1.0) * scale))
-    found = 1.0 / _number(front), 1.0 / _number(left), 1.0 / _number(right)
+            front = max(front, bits_of(ahead * scale))
+            left = max(left, bits_of(_side_hit(face, rays, 1.0) * scale))
+            right = max(right, bits_of(_side_hit(face, rays, -1.0) * scale))
+    found = 1.0 / number_of(front), 1.0 / number_of(left), 1.0 / number_of(right)
     return _with_discs(grid, rays, (x, y, cos, sin), found) if len(grid.first_disc) else found
 
 
 @jit_inline
-def _to_circle(x: float, y: float, radius: float, cos: float, sin: float) -> float:
+def to_circle(x: float, y: float, radius: float, cos: float, sin: float) -> float:
     """How far a ray from the origin goes before it enters the circle round (x, y), or CLEAR."""
     along, aside = x * cos + y * sin, x * sin - y * cos
     meets = along > 0.0 and abs(aside) <= radius
@@ -108,10 +109,10 @@ def _with_discs(grid: FaceGrid, rays: Rays, head: tuple[float, float, float, flo
         east, north, radius = grid.discs[3 * disc] - x, grid.discs[3 * disc + 1] - y, grid.discs[3 * disc + 2]
         ahead, aside = east * cos + north * sin, north * cos - east * sin
         for ray_x, ray_y in (1.0, 0.0), rays.front, (rays.front[0], -rays.front[1]):
-            front = min(front, _to_circle(ahead, aside, radius, ray_x, ray_y))
+            front = min(front, to_circle(ahead, aside, radius, ray_x, ray_y))
         for ray_x, ray_y in rays.side_ahead, rays.side, rays.side_behind:
-            left = min(left, _to_circle(ahead, aside, radius, ray_x, ray_y))
-            right = min(right, _to_circle(ahead, aside, radius, ray_x, -ray_y))
+            left = min(left, to_circle(ahead, aside, radius, ray_x, ray_y))
+            right = min(right, to_circle(ahead, aside, radius, ray_x, -ray_y))
     return front, left, right
 
 
@@ -134,7 +135,7 @@ def _contact_with_face(face: Segment, x: float, y: float, cos: float, sin: float
         to_side = (abs(y) - radius) / abs(sin)
         if abs(x + to_side * cos) <= half:
             return to_side
-    return min(_to_circle(-half - x, -y, radius, cos, sin), _to_circle(half - x, -y, radius, cos, sin))
+    return min(to_circle(-half - x, -y, radius, cos, sin), to_circle(half - x, -y, radius, cos, sin))
 
 
 @jit_inline
@@ -173,7 +174,7 @@ def distance_to_contact(
             east, north = grid.discs[3 * disc] - x, grid.discs[3 * disc + 1] - y
             both = grid.discs[3 * disc + 2] + radius
             touching = east * east + north * north <= both * both
-            nearest = min(nearest, 0.0 if touching else _to_circle(east, north, both, cos, sin))
+            nearest = min(nearest, 0.0 if touching else to_circle(east, north, both, cos, sin))
     return nearest if nearest <= length else CLEAR
 
 
