@@ -26,8 +26,8 @@ from qnav.task.backend import TrialVoidError
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot, Wiring, load_robot
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
-from qnav.task.shapes import Box
 from qnav.task.task import Task
+from qnav.virtual.things import Thing
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -140,7 +140,7 @@ def test_the_sonar_stops_it_at_an_unmapped_box_and_homing_goes_round():
         when(
             it.world,
             lambda: it.drives.running,
-            lambda: it.world.place_boxes(Box(center=(0.0, 0.0), size=(0.1, 0.16))),
+            lambda: it.world.place(Thing.box(center=(0.0, 0.0), size=(0.1, 0.16))),
         )
         while not (seen := it.backend.step(FORWARD)).stopped:
             assert not seen.collided
@@ -151,8 +151,8 @@ def test_the_sonar_stops_it_at_an_unmapped_box_and_homing_goes_round():
 
 def test_a_blocked_start_is_waited_for():
     with rehearsal("no_obstacle") as it:
-        it.world.place_boxes(Box(center=(0.4, 0.0), size=(0.2, 0.3)))
-        when(it.world, lambda: any("no safe way" in words for words in it.said), it.world.place_boxes)
+        it.world.place(Thing.box(center=(0.4, 0.0), size=(0.2, 0.3)))
+        when(it.world, lambda: any("no safe way" in words for words in it.said), it.world.place)
         it.backend.reset(exact_scenario(0.4, 0, 0))
         assert it.world.chassis.x > 0.38 and not it.world.chassis.contacts
 
@@ -191,8 +191,8 @@ def press_a_key(it):
 
 def put_a_box_in_its_way(it):
     x, y, heading = it.world.chassis.pose
-    it.world.place_boxes(
-        Box(center=(x + 0.2 * math.cos(heading), y + 0.2 * math.sin(heading)), size=(0.1, 0.1))
+    it.world.place(
+        Thing.box(center=(x + 0.2 * math.cos(heading), y + 0.2 * math.sin(heading)), size=(0.1, 0.1))
     )
 
 
@@ -321,7 +321,7 @@ def test_a_contact_that_could_not_be_foreseen_is_a_collision_and_it_gets_away(ma
     behind = (-0.2, 0, 0.1, 0.3)
     with rehearsal(arena_with([behind] * mapped)) as it:
         it.backend.reset(exact_scenario(0, 0, 0))
-        it.world.place_boxes(*[Box(center=behind[:2], size=behind[2:])] * (not mapped))
+        it.world.place(*[Thing.box(center=behind[:2], size=behind[2:])] * (not mapped))
         it.world.chassis.put(-0.025, 0, 0)
         it.world.sleep(0.5)
         it.executor.look_round()
@@ -338,7 +338,7 @@ def test_a_drive_that_is_halted_part_way_is_a_collision(share):
     with rehearsal("no_obstacle") as it:
         it.backend.reset(exact_scenario(0, 0, 0))
         face = it.world.chassis.x - 0.07 - share * 0.0475
-        it.world.place_boxes(Box(center=(face - 0.05, 0), size=(0.1, 0.3)))
+        it.world.place(Thing.box(center=(face - 0.05, 0), size=(0.1, 0.3)))
         assert it.backend.step(BACK).collided and it.world.chassis.contacts == 1
 
 
@@ -356,7 +356,7 @@ def test_motors_that_suddenly_weaken_do_not_make_every_drive_a_collision():
 def test_a_collision_stands_though_someone_then_frees_the_robot():
     with rehearsal("no_obstacle") as it:
         it.backend.reset(exact_scenario(0, 0, 0))
-        it.world.place_boxes(Box(center=(it.world.chassis.x - 0.122, 0), size=(0.1, 0.3)))
+        it.world.place(Thing.box(center=(it.world.chassis.x - 0.122, 0), size=(0.1, 0.3)))
         drives = len(it.drives)
         lifted = when(
             it.world, lambda: len(it.drives) > drives + 1, lambda: it.world.chassis.put(0.3, 0.3, 0)

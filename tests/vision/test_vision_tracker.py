@@ -10,8 +10,8 @@ import pytest
 from rooms import POSE, error, is_at, new_room, patch_at, shared_room, with_two_robots, without_corners
 
 from qnav.task.arena import load_arena
-from qnav.task.shapes import Box
 from qnav.virtual.scene import Scene
+from qnav.virtual.things import Thing
 from qnav.vision import tracker as tracker_module
 from qnav.vision.detection import Miss
 from qnav.vision.lens_fit import calibrate_lens
@@ -188,10 +188,9 @@ def test_memory_does_not_grow():
 
 def test_rendered_boxes_hide_only_what_is_lower_and_behind_them():
     scene, rig = new_room()
-    box = Box(center=POSE[:2], size=(0.2, 0.2))
-    scene.place_boxes(box, height=0.05)
+    scene.place(Thing.box(POSE[:2], (0.2, 0.2), height=0.05))
     assert is_at(Tracker(rig).track(scene.picture(POSE), 0), POSE)
-    scene.place_boxes(box, height=0.15)
+    scene.place(Thing.box(POSE[:2], (0.2, 0.2), height=0.15))
     assert miss(Tracker(rig).track(scene.picture(POSE), 0)) == Miss.NOT_SEEN
 
 

@@ -16,10 +16,10 @@ from qnav.hardware.operator_console import KEYS_HELP, OperatorConsole
 from qnav.hardware.robot_driver import RobotDriver
 from qnav.planning.obstacle_map import ObstacleMap
 from qnav.runs.settings import DEFAULT_RIG, HardwareSettings
-from qnav.task.arena import Arena
+from qnav.task.arena import Arena, load_arena
 from qnav.task.robot import Wiring
 from qnav.vision.camera import Camera, LiveCamera
-from qnav.vision.rig import Rig
+from qnav.vision.rig import Layout, Rig
 from qnav.vision.survey import calibrate_arena
 
 if TYPE_CHECKING:
@@ -69,12 +69,7 @@ def open_session(
     world, robot = None, obstacles.robot
     with ExitStack() as stack:
         if settings.virtual:
-            from qnav.virtual.virtual_rig import VirtualRig
-
-            layout = rig.layout if rig else None
-            camera = world = stack.enter_context(
-                VirtualRig(obstacles.arena, robot, settings.seed, purpose, layout)
-            )
+            camera = world = stack.enter_context(_virtual_rig(settings, rig, obstacles, purpose))
             if not rig:
                 tell("Calibrating the virtual camera.")
                 pictures, lens = world.scene.pictures(world.chassis.pose), world.scene.calibrated_lens().lens
@@ -90,6 +85,21 @@ def open_session(
             console.keyboards.append(stack.enter_context(terminal_keys()))
         localizer = Localizer(camera, rig, link.clock)
         yield HardwareSession(MotionExecutor(RobotDriver(link, robot), localizer, obstacles, console), world)
+
+
+def _virtual_rig(
+    settings: HardwareSettings, rig: Rig | None, obstacles: ObstacleMap, purpose: str
+) -> "VirtualRig":
+    from qnav.virtual.home import built_by_hand
+    from qnav.virtual.virtual_rig import VirtualRig
+
+    arena, home = obstacles.arena, settings.room == "home"
+    layout = rig.layout if rig else Layout.for_arena(arena)
+    if settings.actual:
+        arena = load_arena(settings.actual)
+    elif home:
+        arena = built_by_hand(arena, settings.seed)
+    return VirtualRig(arena, obstacles.robot, settings.seed, purpose, layout, home)
 
 
 def ask_to_begin(session: HardwareSession) -> None:

@@ -15,6 +15,7 @@ from qnav.common.choices import (
     Paper,
     RangeModel,
     RecipeName,
+    RoomKind,
     Start,
     UpdateRule,
 )
@@ -60,6 +61,7 @@ _Backend = Annotated[BackendName, Option("The simulator.")]
 _Watch = Annotated[bool, Option("Show Webots' window, at real speed.")]
 _Out = Annotated["str | Path | None", Option("Folder for the results. [default: a new one in runs/]", "DIR")]
 _Virtual = Annotated[bool, Option("Rehearse with an emulated robot and camera.")]
+_Room = Annotated[RoomKind, Option("If virtual: home has the errors of a set-up made by hand.")]
 _VirtualSeed = Annotated[int, Option("Which virtual robot and camera.")]
 
 
@@ -183,6 +185,10 @@ class HardwareSettings(PortSettings):
     ] = None
     virtual: _Virtual = False
     seed: _VirtualSeed = 0
+    room: _Room = "home"
+    actual: Annotated[
+        "Arena | str | Path | None", Option("If virtual, the true room. [default: the arena]", "ARENA")
+    ] = None
     keyboard: bool = True  # heed keys that are pressed in the terminal
 
     @property
@@ -337,6 +343,7 @@ class RigSettings(MarkerSettings):
     ] = None
     out: Annotated["str | Path | None", Option("[default: rig.json, or virtual-rig.json]", "FILE")] = None
     virtual: _Virtual = False
+    room: _Room = "home"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,32 +3,24 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 
 from qnav.virtual.optics import Optics, TrueCamera
-from qnav.virtual.sprites import Colour, Sprite, lay_over
+from qnav.virtual.sprites import Sprite, lay_over
+from qnav.virtual.things import Thing
 from qnav.vision.arrays import Floats, Picture, sample
 
 Patch = tuple[slice, slice]
 Place = tuple[float, float, float]  # x, y and an angle
 
-_PIECE_M = 0.15  # long blocks are cast in pieces, each of which fills little of the picture
+_PIECE_M = 0.15  # long things are cast in pieces, each of which fills little of the picture
 _MARGIN_PX = 6
 _SIDE_SHADES = 0.5, 0.68  # of the top's colour, for the sides that face along x and y
 WHOLE: Patch = np.s_[:, :]
 _NOISE_SLACK_PX = 64
-
-
-class Block(NamedTuple):
-    """A prism that stands on the floor."""
-
-    footprint: shapely.Polygon
-    height: float
-    colour: Colour
 
 
 class Renderer:
@@ -42,8 +34,8 @@ class Renderer:
         # Of what each pixel sees. From a camera above, the higher thing hides the lower.
         self._heights = np.zeros(self.colours.shape[:2], np.float32)
 
-    def stand(self, block: Block) -> None:
-        for piece in _pieces(block):
+    def stand(self, thing: Thing) -> None:
+        for piece in _pieces(thing):
             self._cast(piece)
 
     def pixel_m(self, height: float) -> float:
@@ -80,16 +72,16 @@ class Renderer:
         x, y, z = self.camera.position
         return np.array([[z - height, 0, x], [0, z - height, y], [0, 0, 1]])
 
-    def _cast(self, block: Block) -> None:
-        """A ray is in a convex block while it is below the top, above the floor and behind every side."""
-        patch = self.patch_round(box_corners(block.footprint.bounds, 0.0, block.height))
+    def _cast(self, thing: Thing) -> None:
+        """A ray is in a convex thing while it is below the top, above the floor and behind every side."""
+        patch = self.patch_round(box_corners(thing.footprint.bounds, 0.0, thing.height))
         if not patch:
             return
         slopes, above = self._slopes[patch], float(self.camera.position[2])
-        enters, side_shades = [np.full(slopes.shape[:2], above - block.height, np.float32)], [1.0]
+        enters, side_shades = [np.full(slopes.shape[:2], above - thing.height, np.float32)], [1.0]
         leaves = np.full_like(enters[0], above)
         for one, other in itertools.pairwise(
-            shapely.get_coordinates(shapely.orient_polygons(block.footprint))
+            shapely.get_coordinates(shapely.orient_polygons(thing.footprint))
         ):
             inward = np.array([one[1] - other[1], other[0] - one[0]]) / math.dist(one, other)
             closing = slopes @ inward.astype(np.float32)
@@ -102,7 +94,7 @@ class Renderer:
         hit = (fall <= leaves) & (above - fall > self._heights[patch])
         self._heights[patch][hit] = above - fall[hit]
         shades = np.array(side_shades, np.float32)[np.argmax([enter[hit] for enter in enters], axis=0)]
-        self.colours[patch][hit, :3] = shades[:, None] * block.colour
+        self.colours[patch][hit, :3] = shades[:, None] * thing.colour
 
 
 def patch_of(pixels: Floats, size: tuple[int, int]) -> Patch | None:
@@ -123,20 +115,20 @@ def box_corners(bounds: tuple[float, float, float, float], low: float, high: flo
     return np.array(list(itertools.product(bounds[::2], bounds[1::2], (low, high))))
 
 
-def _pieces(block: Block) -> Iterator[Block]:
+def _pieces(thing: Thing) -> Iterator[Thing]:
     """Small and convex."""
     spans = [
         list(itertools.pairwise(np.linspace(low, high, math.ceil((high - low) / _PIECE_M) + 1)))
-        for low, high in (block.footprint.bounds[::2], block.footprint.bounds[1::2])
+        for low, high in (thing.footprint.bounds[::2], thing.footprint.bounds[1::2])
     ]
     tiles = [
         shapely.box(left, bottom, right, top) for (left, right), (bottom, top) in itertools.product(*spans)
     ]
-    for part in shapely.get_parts(shapely.intersection(block.footprint, tiles)):
+    for part in shapely.get_parts(shapely.intersection(thing.footprint, tiles)):
         if part.area > 1e-12:
             is_convex = part.convex_hull.area - part.area < 1e-12
             pieces = [part] if is_convex else shapely.constrained_delaunay_triangles(part).geoms
-            yield from (block._replace(footprint=piece.convex_hull) for piece in pieces)
+            yield from (thing._replace(footprint=piece.convex_hull) for piece in pieces)
 
 
 class Sensor:
@@ -149,17 +141,20 @@ class Sensor:
             random.uniform(0.7, 1.1, (3, 4)).astype(np.float32), optics.size, interpolation=cv2.INTER_CUBIC
         )
         vignette = 1 + 0.5 * cv2.transform(optics.ray_map**2, np.ones((1, 2)))
-        self._gain = 255 * np.sqrt(optics.light * lamps / vignette)
+        self._gain = self._usual_gain = cv2.merge([255 * np.sqrt(optics.light * lamps / vignette)] * 3)
         # Drawn once, and slid about: fresh noise for each frame would take longer than the frame.
         shape = height + _NOISE_SLACK_PX, width + _NOISE_SLACK_PX
         self._noise = random.standard_normal(shape, np.float32) * np.float32(optics.noise)
+
+    def relight(self, gains: Floats) -> None:
+        """`gains` multiply the light. They are a coarse picture, which is spread over the whole."""
+        spread = cv2.resize(np.sqrt(gains).astype(np.float32), self._optics.size)
+        self._gain = cv2.multiply(self._usual_gain, spread)
 
     def expose(self, colours: Picture, patch: Patch = WHOLE) -> Picture:
         """The picture of `colours`, which fill `patch`. Blur comes before gamma, as in a real camera."""
         blurred = cv2.GaussianBlur(cv2.cvtColor(colours, cv2.COLOR_BGRA2BGR), (5, 5), self._optics.blur_px)
         down, across = self._random.integers(_NOISE_SLACK_PX, size=2)
         noise = self._noise[down:, across:][: len(blurred), : blurred.shape[1]]
-        shades = cv2.multiply(
-            cv2.sqrt(cv2.max(blurred, (0.0, 0.0, 0.0, 0.0))), cv2.merge([self._gain[patch]] * 3)
-        )
+        shades = cv2.multiply(cv2.sqrt(cv2.max(blurred, (0.0, 0.0, 0.0, 0.0))), self._gain[patch])
         return cv2.add(shades, cv2.merge([noise] * 3), dtype=cv2.CV_8U)

@@ -1,27 +1,28 @@
 """A rendered arena under a ceiling camera: the pictures that the real tracker is given in a rehearsal."""
 
+import cmath
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 
 from qnav.task.arena import Arena
-from qnav.task.shapes import Box
 from qnav.virtual import sprites
+from qnav.virtual.home import SetUpErrors
+from qnav.virtual.lighting import Lighting
 from qnav.virtual.optics import Optics, TrueCamera, tip, turn
-from qnav.virtual.renderer import Block, Patch, Place, Renderer, Sensor, box_corners, patch_of, square_round
+from qnav.virtual.renderer import Patch, Place, Renderer, Sensor, box_corners, patch_of, square_round
 from qnav.virtual.sprites import Sprite, lay_over
+from qnav.virtual.things import Thing, rim_of, walls_of
 from qnav.vision.arrays import Floats, Picture, sample
 from qnav.vision.lens_fit import LensFit, calibrate_lens
 from qnav.vision.rig import CORNER_IDS, ROBOT_ID, Layout
 
-_RIM_M = 0.02
-_WALL, _CARDBOARD = (0.13, 0.1, 0.085), (0.1, 0.25, 0.5)
+_RELIGHT_S = 10.0
 _MAX_BLUR_SAMPLES = 16
 _BACKDROPS = 3  # each with its own noise
 # Where the board is held, as shares of the picture: round the edge, and then further in.
@@ -31,29 +32,66 @@ _BOARD_SPOTS = [(x, y) for x in (0.05, 0.35, 0.65, 0.95) for y in (0.05, 0.5, 0.
 ]
 
 
+class _Part(NamedTuple):
+    """A level part of the robot. Its offsets from the axle's middle are x + iy."""
+
+    sprite: Sprite
+    height: float
+    on_robot: complex = 0j
+    in_room: complex = 0j
+    skew: float = 0.0
+
+    def place(self, robot: Place) -> Place:
+        """A sprite's +y is the robot's front."""
+        x, y, heading = robot
+        offset = self.on_robot * cmath.rect(1, heading) + self.in_room
+        return x + offset.real, y + offset.imag, heading + self.skew - math.pi / 2
+
+
 class Scene:
-    """The seed draws the camera and the light. Keywords fix fields of `Optics` instead, as in `tilt=0.26`."""
+    """The seed draws the camera and the light. Keywords fix fields of `Optics` instead, as in `tilt=0.26`.
+
+    At `home` the markers are out of place, things cast shadows, and the light drifts.
+    """
 
     def __init__(
-        self, arena: Arena, robot_radius: float, seed: int = 0, layout: Layout | None = None, **optics: Any
+        self,
+        arena: Arena,
+        robot_radius: float,
+        seed: int = 0,
+        layout: Layout | None = None,
+        home: bool = False,
+        **optics: Any,
     ) -> None:
         self.arena, self.layout = arena, layout or Layout.for_arena(arena)
         self._seed, self._random = seed, np.random.default_rng(seed)
         drawn = replace(Optics.drawn(self._random, self.layout), **optics)
         self.camera = TrueCamera.hung_over(self.layout, drawn)
         self._sensor = Sensor(drawn, self._random)
-        self._floor, self._mat = sprites.floorboards(self._random), sprites.mat(arena)
-        self._boxes: list[Block] = []
+        self._floor = sprites.floorboards(self._random)
+        self.errors = SetUpErrors.drawn(seed) if home else SetUpErrors()
+        self._lighting, self._lit_at = Lighting(self._random) if home else None, -math.inf
+        self._things: list[Thing] = []
         self._build()
-        size, height = self.layout.robot_marker_size, self.layout.robot_marker_height
+        size = self.layout.robot_marker_size
+        height = max(self.layout.robot_marker_height + self.errors.marker_height, 0.001)
         pixel_m = self._renderer.pixel_m(height)
         self._robot = [
-            (sprites.underside(robot_radius).softened(4 * pixel_m), 0.0),
-            (sprites.chassis(robot_radius).softened(pixel_m), 0.6 * height),
-            (sprites.marker_card(ROBOT_ID, size).softened(pixel_m), height),
+            _Part(sprites.underside(robot_radius).softened(4 * pixel_m), 0.0),
+            _Part(sprites.chassis(robot_radius).softened(pixel_m), 0.6 * height),
+            _Part(
+                sprites.marker_card(ROBOT_ID, size).softened(pixel_m),
+                height,
+                on_robot=self.errors.marker_offset,
+                skew=self.errors.marker_skew,
+            ),
         ]
-        self._hand = sprites.hand(0.8 * size).softened(pixel_m), height + 0.02
+        self._hand = _Part(sprites.hand(0.8 * size).softened(pixel_m), height + 0.02)
         self._reach = max(robot_radius, size)
+        if self._lighting:
+            shadow, end = self._lighting.shadow_of_disc(robot_radius), self._lighting.shadow_end(0.6 * height)
+            self._robot.insert(0, _Part(shadow, 0.0, in_room=end))
+            self._reach += abs(end) + 0.03
 
     def picture(
         self,
@@ -73,13 +111,16 @@ class Scene:
         places = self._path(blurred_from or pose, pose)
         layers = [*self._robot, self._hand] if covered else self._robot
         bounds = (square_round(place, self._reach) for place in (places[0], places[-1]))
-        corners = np.vstack([box_corners(each, lifted, lifted + layers[-1][1]) for each in bounds])
+        corners = np.vstack([box_corners(each, lifted, lifted + layers[-1].height) for each in bounds])
         if patch := self._renderer.patch_round(corners):
             colours = self._renderer.colours[patch]
-            for sprite, height in layers:
+            for part in layers:
                 # Only the marker's blur has to be exact.
-                passed = places if sprite is self._robot[-1][0] else [places[len(places) // 2]]
-                colours = lay_over(colours, self._renderer.layer(patch, sprite, passed, height + lifted))
+                passed = places if part is self._robot[-1] else [places[len(places) // 2]]
+                layer = self._renderer.layer(
+                    patch, part.sprite, [*map(part.place, passed)], part.height + lifted
+                )
+                colours = lay_over(colours, layer)
             picture[patch] = self._sensor.expose(colours, patch)
         return picture
 
@@ -87,6 +128,17 @@ class Scene:
         """Of the robot at rest, without end."""
         while True:
             yield self.picture(pose)
+
+    def floor_picture(self) -> Picture:
+        """With the corner markers and any rim, but no wall, thing or robot."""
+        return self._sensor.expose(self._rendered([]).colours)
+
+    def light_at(self, seconds: float) -> None:
+        """Let the light drift to this time."""
+        if self._lighting and abs(seconds - self._lit_at) >= _RELIGHT_S:
+            self._lit_at = seconds
+            self._sensor.relight(self._lighting.gains(seconds))
+            self._expose_backdrops()
 
     def calibrated_lens(self) -> LensFit:
         """From its own board views, and marked as virtual."""
@@ -98,11 +150,9 @@ class Scene:
         self.camera = self.camera.knocked(angle, towards)
         self._build()
 
-    def place_boxes(self, *boxes: Box, height: float | None = None) -> None:
-        """Things that the arena's file lacks, by default as high as its walls. They replace earlier ones."""
-        self._boxes = [
-            Block(shapely.box(*box.bounds), height or self.arena.wall_height, _CARDBOARD) for box in boxes
-        ]
+    def place(self, *things: Thing) -> None:
+        """Things that the arena lacks. They replace earlier ones."""
+        self._things = [thing for thing in things if thing.visible]
         self._build()
 
     def board_views(self) -> Iterator[Picture]:
@@ -143,27 +193,33 @@ class Scene:
         return sample(sprite.texels, cv2.perspectiveTransform(self.camera.optics.ray_map[patch], to_texels))
 
     def _build(self) -> None:
-        floor = shapely.box(*self.arena.boundary.bounds)
-        rim = [floor.buffer(_RIM_M, join_style="mitre") - floor] * self.arena.rim
-        footprints = rim + [wall.shape() for wall in self.arena.walls]
-        blocks = [Block(footprint, self.arena.wall_height, _WALL) for footprint in footprints] + self._boxes
-        size, centres = self.layout.marker_size, self.layout.corner_centres
-        stands = [
-            Block(shapely.box(*square_round((x, y, 0), size / 2)), z, _CARDBOARD) for x, y, z in centres
-        ]
-        self._renderer = Renderer(self.camera, self._floor)
-        self._renderer.fix(self._mat, (0.0, 0.0, 0.0), 0.0)
-        for block in blocks + stands:
-            self._renderer.stand(block)
+        self._renderer = self._rendered(walls_of(self.arena), *self._things)
+        self._expose_backdrops()
+
+    def _rendered(self, walls: list[Thing], *others: Thing) -> Renderer:
+        renderer, size = Renderer(self.camera, self._floor), self.layout.marker_size
+        walls, shifts = rim_of(self.arena, self.errors.rim) + walls, np.array(self.errors.corners)
+        centres = self.layout.corner_centres + np.c_[shifts.real, shifts.imag, np.zeros(4)]
+        things = [*walls, *others, *(Thing.box((x, y), (size, size), height=z) for x, y, z in centres if z)]
+        if self.arena.rim or not self._lighting:
+            shaded = [] if self._lighting else [wall.footprint for wall in walls]
+            renderer.fix(sprites.mat(self.arena, shaded), (0.0, 0.0, 0.0), 0.0)
+        if self._lighting:
+            renderer.fix(self._lighting.shadows(things, self.arena.size), (0.0, 0.0, 0.0), 0.0)
+        for thing in things:
+            renderer.stand(thing)
         for marker_id, (x, y, z) in zip(CORNER_IDS, centres, strict=True):
-            self._renderer.fix(sprites.marker_card(marker_id, size), (x, y, 0.0), z)
+            renderer.fix(sprites.marker_card(marker_id, size), (x, y, 0.0), z)
+        return renderer
+
+    def _expose_backdrops(self) -> None:
         self._backdrops = itertools.cycle(
             [self._sensor.expose(self._renderer.colours) for _ in range(_BACKDROPS)]
         )
 
     def _path(self, start: Place, end: Place) -> list[Place]:
-        """Places about a pixel apart. A sprite's +y is the robot's front."""
-        first = np.array([start[0], start[1], start[2] - math.pi / 2])
+        """Places about a pixel apart."""
+        first = np.array(start)
         move = np.array([end[0] - start[0], end[1] - start[1], math.remainder(end[2] - start[2], math.tau)])
         travel = math.hypot(move[0], move[1]) + abs(move[2]) * self.layout.robot_marker_size * 0.7
         count = min(1 + int(travel / self._renderer.pixel_m(0.0) / 1.2), _MAX_BLUR_SAMPLES)

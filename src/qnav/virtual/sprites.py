@@ -69,7 +69,7 @@ def chessboard() -> Sprite:
     return _print(np.indices((ROWS + 1, COLUMNS + 1)).sum(axis=0) % 2 == 1, SQUARE_M, 48)
 
 
-def _disc(radius: float, colour: Colour, opacity: float = 1.0) -> Sprite:
+def disc(radius: float, colour: Colour, opacity: float = 1.0) -> Sprite:
     """200 texels across."""
     texels = np.zeros((201, 201, 4), np.float32)
     cv2.circle(texels, (100, 100), 100, [opacity * part for part in (*colour, 1.0)], cv2.FILLED)
@@ -78,17 +78,17 @@ def _disc(radius: float, colour: Colour, opacity: float = 1.0) -> Sprite:
 
 def underside(radius: float) -> Sprite:
     """The shadow under the robot."""
-    return _disc(radius, (0.01, 0.01, 0.01), 0.75)
+    return disc(radius, (0.01, 0.01, 0.01), 0.75)
 
 
 def hand(radius: float) -> Sprite:
     """What covers the robot's marker."""
-    return _disc(radius, (0.22, 0.33, 0.6))
+    return disc(radius, (0.22, 0.33, 0.6))
 
 
 def chassis(radius: float) -> Sprite:
     """A blue deck with two wheels, and a sonar to +y."""
-    sprite = _disc(radius, (0.5, 0.2, 0.02))
+    sprite = disc(radius, (0.5, 0.2, 0.02))
     parts = [
         ((12, 65), (32, 135), (0.02, 0.02, 0.02)),
         ((168, 65), (188, 135), (0.02, 0.02, 0.02)),
@@ -108,8 +108,8 @@ def floorboards(random: np.random.Generator) -> Sprite:
     return Sprite(np.dstack([colours, np.ones((side, side))]).astype(np.float32), 20 * 0.14 / side)
 
 
-def mat(arena: Arena) -> Sprite:
-    """The arena's pale floor, with the start, the goal and the walls' shadows."""
+def mat(arena: Arena, shaded: list[shapely.Polygon]) -> Sprite:
+    """The arena's pale floor, with the start, the goal, and shade along the outlines of `shaded`."""
     texel_m = max(arena.size) / 800
     columns, rows = (math.ceil(side / texel_m) for side in arena.size)
     sprite = Sprite(np.full((rows, columns, 4), (0.68, 0.73, 0.75, 1.0), np.float32), texel_m)
@@ -123,8 +123,7 @@ def mat(arena: Arena) -> Sprite:
         sprite.texels, texel(*goal.center), round(goal.radius / texel_m), (0.3, 0.55, 0.18, 1.0), cv2.FILLED
     )
     lit = np.ones((rows, columns), np.float32)
-    rim = [shapely.box(*arena.boundary.bounds)] * arena.rim
-    for ring in shapely.get_rings([*rim, *(wall.shape() for wall in arena.walls)]):
+    for ring in shapely.get_rings(np.array(shaded, object)):
         outline = np.array([texel(x, y) for x, y in ring.coords], np.int32)
         cv2.polylines(lit, [outline], True, 0.55, math.ceil(0.015 / texel_m))
     sprite.texels[..., :3] *= cv2.GaussianBlur(lit, (0, 0), 0.015 / texel_m)[..., None]

@@ -8,10 +8,11 @@ from typing import Self
 
 from qnav.task.arena import Arena
 from qnav.task.robot import Robot
-from qnav.task.shapes import Box
+from qnav.virtual.chassis import Drivetrain, VirtualChassis
 from qnav.virtual.firmware_emulator import TICK_S, FirmwareEmulator, Reception
-from qnav.virtual.physics import Room, Sonar, VirtualChassis
+from qnav.virtual.physics import Room, Sonar
 from qnav.virtual.scene import Scene
+from qnav.virtual.things import Thing
 from qnav.vision.camera import Frame
 from qnav.vision.rig import Layout
 
@@ -21,10 +22,19 @@ _LIFT_M = 0.3
 
 
 class VirtualRig:
-    """The seed draws the robot, the radio and the camera. Each `purpose` has its own charge and luck."""
+    """The seed draws the robot, the radio and the camera. Each `purpose` has its own charge and luck.
+
+    `arena` is the true room. At `home`, the markers, the rim, the light and the wheels have their faults.
+    """
 
     def __init__(
-        self, arena: Arena, robot: Robot, seed: int, purpose: str, layout: Layout | None = None
+        self,
+        arena: Arena,
+        robot: Robot,
+        seed: int,
+        purpose: str,
+        layout: Layout | None = None,
+        home: bool = False,
     ) -> None:
         build, day = random.Random(f"build {seed}"), random.Random(f"{purpose} {seed}")
         slowest = build.uniform(0.02, 0.035)
@@ -34,9 +44,10 @@ class VirtualRig:
         )
         self.emulator = FirmwareEmulator(reception, day.getrandbits(32))
         self.port = self.emulator.port
-        self.scene = Scene(arena, robot.radius, seed, layout)
-        self._room = Room(arena)
-        self.chassis = VirtualChassis(self._room, robot.radius, build, day)
+        self.scene = Scene(arena, robot.radius, seed, layout, home)
+        self._room = Room(arena, self.scene.errors.rim)
+        drivetrain = Drivetrain(robot.radius, random.Random(f"drivetrain {seed}"), day) if home else None
+        self.chassis = VirtualChassis(self._room, robot.radius, build, day, drivetrain)
         self._sonar, self._head_offset = Sonar(self._room, build, day), robot.head.offset
         self.camera_lag_s = build.uniform(0.06, 0.16)
         self.covered = self.frozen = False
@@ -64,14 +75,16 @@ class VirtualRig:
             shut, opened = (
                 self._poses[-min(round(it / TICK_S) + 1, len(self._poses))] for it in (age, age + _SHUTTER_S)
             )
+            self.scene.light_at(arrived)
             self._frame = Frame(
                 self.scene.picture(shut, opened, self.covered, _LIFT_M * self.chassis.lifted), arrived
             )
         return self._frame
 
-    def place_boxes(self, *boxes: Box) -> None:
-        self._room.place_boxes(*boxes)
-        self.scene.place_boxes(*boxes)
+    def place(self, *things: Thing) -> None:
+        """Things that the arena lacks. They replace earlier ones."""
+        self._room.place(*things)
+        self.scene.place(*things)
         self.chassis.room_changed()
 
     def _tick(self) -> None:
