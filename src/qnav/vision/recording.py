@@ -18,6 +18,7 @@ from qnav.vision.arrays import Picture
 from qnav.vision.camera import silence_opencv
 
 OVERLAY_SUFFIX = ".overlay.png"  # qnav's own drawings, which are no frames
+FLOOR_SUFFIX = ".floor.png"  # nor is the picture that is kept with a rig
 MAX_PICTURE_BYTES = 200_000_000
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _USUAL_FPS = 30.0
@@ -138,7 +139,7 @@ def _pictures_in(folder: Path) -> list[Path]:
         for path in folder.iterdir()
         if path.suffix.lower() in _SUFFIXES
         and not path.name.startswith(".")
-        and not path.name.endswith(OVERLAY_SUFFIX)
+        and not path.name.endswith((OVERLAY_SUFFIX, FLOOR_SUFFIX))
         and path.is_file()
     ]
     if not files:
