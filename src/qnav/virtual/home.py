@@ -29,14 +29,19 @@ class SetUpErrors(NamedTuple):
         corners = [_any_way(CORNER_M, chance), 0j, 0j, 0j]
         chance.shuffle(corners)
         skew, height = (size * chance.choice((-1, 1)) for size in (MARKER_SKEW_RAD, MARKER_HEIGHT_M))
-        return cls(_any_way(MARKER_OFFSET_M, chance), skew, height, tuple(corners), _any_way(WALL_M, chance))
+        return cls(_any_way(MARKER_OFFSET_M, chance), skew, height, tuple(corners), _wall_shift(chance))
 
 
 def built_by_hand(arena: Arena, seed: int) -> Arena:
     """The arena with each wall out of place."""
     chance = random.Random(f"walls {seed}")
-    walls = tuple(_shifted(wall, _any_way(WALL_M, chance)) for wall in arena.walls)
+    walls = tuple(_shifted(wall, _wall_shift(chance)) for wall in arena.walls)
     return arena.model_copy(update={"walls": walls})
+
+
+def _wall_shift(chance: random.Random) -> complex:
+    """In both x and y, so that every face of a box is out by the whole error."""
+    return WALL_M * complex(chance.choice((-1, 1)), chance.choice((-1, 1)))
 
 
 def _any_way(metres: float, chance: random.Random) -> complex:
