@@ -143,6 +143,7 @@ class Rig(Viewpoint):
     layout: Layout
     # As seen, not as planned: then any three markers put a knocked camera back in the same frame.
     corner_outlines: tuple[_Outline, _Outline, _Outline, _Outline]
+    doubt: Annotated[NonNegative, metres(1.0)] | None = None  # what is left, if a misplaced one was allowed for
 
     @model_validator(mode="before")
     @classmethod
@@ -169,10 +170,19 @@ class Rig(Viewpoint):
         return np.dstack([self.corner_outlines, np.full((4, 4), self.layout.corner_height)])
 
     @property
+    def misplacements(self) -> Floats:
+        """Metres between each corner marker and its planned place."""
+        offsets = np.mean(self.corner_outlines, axis=1) - self.layout.corner_centres[:, :2]
+        return np.asarray(np.linalg.norm(offsets, axis=1))
+
+    @property
     def misfit(self) -> float:
-        """Metres between a corner marker and its planned place, at the worst. Poses are as far out."""
-        seen = np.mean(self.corner_outlines, axis=1)
-        return float(np.linalg.norm(seen - self.layout.corner_centres[:, :2], axis=1).max())
+        return float(self.misplacements.max())
+
+    @property
+    def pose_error(self) -> float:
+        """How many metres out the corner markers may put a pose."""
+        return self.misfit if self.doubt is None else self.doubt
 
     def seen_from(self, viewpoint: Viewpoint) -> Self:
         return self.model_copy(update=dict(viewpoint))

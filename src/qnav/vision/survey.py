@@ -9,6 +9,7 @@ import numpy as np
 from qnav.common.errors import QnavError
 from qnav.task.robot import LEAST_MARGIN
 from qnav.vision.arrays import Floats, Picture, grey
+from qnav.vision.corner_fit import refit
 from qnav.vision.lens import Lens
 from qnav.vision.marker_size import MarkerSize, certain_error, measure_size
 from qnav.vision.markers import SMALL_MARKER_PX, Marker, find_markers, foreign, mirrored, seen_once
@@ -18,7 +19,9 @@ from qnav.vision.rig import CORNER_IDS, CORNER_NAMES, ROBOT_ID, Layout, Rig, Vie
 MAX_PICTURES = 30  # in which to see every corner marker
 _ENOUGH_SIGHTINGS = 5
 _MOVED_PX = 1.0
-_NOTE_MISFIT, _MAX_MISFIT = 0.001, 0.005  # shares of the distance between opposite markers
+_WELL_PLACED_M = 0.0015
+_MAX_MISFIT, _MAX_MISFIT_M = 0.005, 0.012  # the first is a share of the distance between opposite markers
+_MAX_HEIGHT_ERROR_M = 0.035  # more is likelier a wrong option than a rough measurement
 _NOTE_SIZE_ERROR, _MAX_SIZE_ERROR = 0.03, 0.08
 _MAX_OBLONG = 0.08  # as much as all four markers tipped the same way by about 7 degrees
 _MAX_OBLONG_IF_FISHEYE = 0.025  # a fisheye read as an ordinary lens is then 5 mm out in a small arena
@@ -51,17 +54,22 @@ def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> 
     centres /= centres[:, 2:]
     try:
         _check_order(centres)
-        viewpoint = Viewpoint.solve(lens, layout.corner_centres, centres)
-        located = viewpoint.locate(outlines, layout.corner_height)
-        rig = Rig.parse(dict(viewpoint, layout=layout, corner_outlines=located.tolist()), "Check the heights")
+        rig = _rig(Viewpoint.solve(lens, layout.corner_centres, centres), layout, outlines)
         corners = _median_size(rig, [view for number in CORNER_IDS for view in seen[number]])
         if len(lens.dist_coeffs) == 4 and not lens.distortion_model:  # as many as a fisheye lens has
             _check_square(corners, _MAX_OBLONG_IF_FISHEYE)
-        notes = _check_places(rig.misfit, layout)
+        _check_places(rig.misfit, layout)
         _check_square(corners, _MAX_OBLONG)
-        notes += _check_size(corners.across, layout)
+        notes = _check_size(corners.across, layout)
+        if rig.misfit > _WELL_PLACED_M:
+            sizes = np.array([_median_size(rig, seen[number]).across for number in CORNER_IDS])
+            viewpoint, doubt = refit(rig, layout.corner_centres, centres, sizes)
+            rig = _rig(viewpoint, layout, outlines).model_copy(update={"doubt": round(doubt, 4)})
+            corners = _median_size(rig, [view for number in CORNER_IDS for view in seen[number]])
+            notes.append(_misplaced_words(rig))
         if ROBOT_ID in seen:
-            _check_robot_height(rig, _median_size(rig, seen[ROBOT_ID]), corners.across / layout.marker_size)
+            print_scale = corners.across / layout.marker_size
+            notes += _check_robot_height(rig, _median_size(rig, seen[ROBOT_ID]), print_scale)
     except QnavError as error:
         raise SurveyError(str(error), picture) from None
     if (side := side_length(outlines).min()) < SMALL_MARKER_PX:
@@ -69,6 +77,11 @@ def calibrate_arena(pictures: Iterable[Picture], lens: Lens, layout: Layout) -> 
     if layout.robot_marker_height < layout.corner_height:
         notes.append("The robot's marker is below the corner markers. Near a wall it may be hidden.")
     return ArenaCalibration(rig, picture, notes)
+
+
+def _rig(viewpoint: Viewpoint, layout: Layout, outlines: Floats) -> Rig:
+    located = viewpoint.locate(outlines, layout.corner_height)
+    return Rig.parse(dict(viewpoint, layout=layout, corner_outlines=located.tolist()), "Check the heights")
 
 
 def _gather(pictures: Iterable[Picture], lens: Lens) -> tuple[Picture, dict[int, list[_View]]]:
@@ -151,12 +164,20 @@ def _check_square(corners: MarkerSize, most: float) -> None:
         )
 
 
-def _check_places(misfit: float, layout: Layout) -> list[str]:
-    diagonal = 2 * np.linalg.norm(layout.corner_centres[0, :2])
-    words = f"The corner markers are about {misfit * 1000:.0f} mm out of place. {_spacing(layout)}."
-    if not misfit <= _MAX_MISFIT * diagonal:
-        raise QnavError(f"{words} Measure them and both diagonals, and check --arena and --camera.")
-    return [f"{words} Poses will be as far out."] if misfit > _NOTE_MISFIT * diagonal else []
+def _check_places(misfit: float, layout: Layout) -> None:
+    if not misfit <= max(_MAX_MISFIT * 2 * np.linalg.norm(layout.corner_centres[0, :2]), _MAX_MISFIT_M):
+        raise QnavError(
+            f"The corner markers are about {misfit * 1000:.0f} mm out of place. {_spacing(layout)}. Measure "
+            "them and both diagonals, and check --arena and --camera."
+        )
+
+
+def _misplaced_words(rig: Rig) -> str:
+    worst = CORNER_IDS[int(rig.misplacements.argmax())]
+    return (
+        f"Corner marker {worst} ({CORNER_NAMES[worst]}) seems {1000 * rig.misfit:.0f} mm out of place. That "
+        f"is allowed for, and poses may still be {1000 * rig.pose_error:.0f} mm out. {_spacing(rig.layout)}."
+    )
 
 
 def _check_size(size: float, layout: Layout) -> list[str]:
@@ -168,15 +189,20 @@ def _check_size(size: float, layout: Layout) -> list[str]:
     return [f"{words} If so, the print is off scale, which does no harm."] if error > _NOTE_SIZE_ERROR else []
 
 
-def _check_robot_height(rig: Rig, seen: MarkerSize, print_scale: float) -> None:
+def _check_robot_height(rig: Rig, seen: MarkerSize, print_scale: float) -> list[str]:
     """From one printer, the robot's marker looks too large or small only if a height is wrong."""
     layout, (*below, height) = rig.layout, rig.position
     ratio = seen.across / print_scale / layout.robot_marker_size
     farthest = float(np.hypot(*(np.abs(below) + np.divide(layout.arena_size, 2))))
     if certain_error(ratio, seen.doubt, farthest) <= LEAST_MARGIN:
-        return
+        return []
     seems = height - (height - layout.robot_marker_height) / ratio
     gap = f"{1000 * abs(seems - layout.robot_marker_height):.0f} mm {'higher' if ratio > 1 else 'lower'}"
+    if abs(seems - layout.robot_marker_height) <= _MAX_HEIGHT_ERROR_M:
+        return [
+            f"The robot's marker seems {gap} than {layout.robot_marker_height:g} m. `qnav calibrate motors` "
+            "corrects that for driving. For `qnav track`, give the true --robot-marker-height."
+        ]
     raise QnavError(
         f"The robot's marker seems {gap} than {layout.robot_marker_height:g} m, so poses would be up to "
         f"{1000 * certain_error(ratio, 0.0, farthest):.0f} mm out. Measure the markers' heights, and give "
