@@ -64,17 +64,6 @@ def test_it_goes_round_a_door_that_leaves_too_little_room(width, margin, goes_ro
     assert (route(two_doors(width), (-0.4, -0.3), Robot(margin=margin))[:, 1].max() > 0.3) == goes_round
 
 
-def test_it_plans_round_what_the_map_lacks_until_that_has_gone():
-    arena = two_doors(0.3)
-    planner = GridPlanner(arena, Robot())
-    for box, goes_round in (
-        (lambda points: np.hypot(points[..., 0], points[..., 1] + 0.3) - 0.15, True),
-        (None, False),
-    ):
-        planner.avoid(box)
-        assert (planner.route(planner.plan(arena.goal), (-0.4, -0.3))[0][:, 1].max() > 0.3) == goes_round
-
-
 def test_a_goal_that_a_wall_divides_is_reached_on_the_near_side():
     arena = arena_with([(0.05, 0, 0.02, 1.2)], goal={"center": [0.1, 0], "radius": 0.3})
     end = route(arena, (-0.5, -0.5))[-1]

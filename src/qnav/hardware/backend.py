@@ -4,14 +4,16 @@ import math
 from contextlib import suppress
 
 from qnav.common.errors import BackendError
+from qnav.hardware.contacts import ContactMonitor
 from qnav.hardware.homing import Homing
 from qnav.hardware.localizer import near
-from qnav.hardware.motion_executor import MotionExecutor
+from qnav.hardware.motion_executor import PATIENCE_S, MotionExecutor
 from qnav.hardware.motor_model import Motion, MotorModel, is_blocked
 from qnav.hardware.safety_filter import is_safe
 from qnav.task.backend import Measurement, RangeSource, Scenario, TrialVoidError
 from qnav.task.pose import Pose
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
+from qnav.task.state import MAX_RANGE
 
 _WARM_UP = LEFT, RIGHT, LEFT, RIGHT
 _WARM_UP_ROOM_M, _NUDGE_M, _ASKEW_DEGREES = 0.005, 0.018, 20
@@ -21,16 +23,22 @@ _BY_HAND_M, _BY_HAND_DEGREES = 0.05, 20
 class HardwareBackend:
     """With `manual`, a person carries the robot to each start. `margin` is the safety filter's."""
 
-    range_source: RangeSource = "map"
-
     def __init__(
-        self, name: str, executor: MotionExecutor, model: MotorModel, margin: float, manual: bool = False
+        self,
+        name: str,
+        executor: MotionExecutor,
+        model: MotorModel,
+        margin: float,
+        manual: bool = False,
+        range_source: RangeSource = "map",
     ) -> None:
         self.name, self._executor, self._obstacles = name, executor, executor.obstacles
-        self._motor_model, self._margin = model, margin
-        self._homing = None if manual else Homing(executor, model, margin)
-        self._warm = False
+        self._motor_model, self._margin, self.range_source = model, margin, range_source
+        self.monitor = ContactMonitor(executor, model, margin)
+        self._homing = None if manual else Homing(executor, self.monitor, margin)
+        self._warm, self._measured_at = False, 0.0
         self.target: Pose | None = None  # the start that it is making for
+        self.began_at = 0.0  # when the last trial did
         self.actions, self.action_seconds = 0, 0.0  # of those that did not have to wait
 
     def reset(self, scenario: Scenario) -> Measurement:
@@ -43,39 +51,40 @@ class HardwareBackend:
             with suppress(TrialVoidError):  # between trials, it may be picked up at will
                 self._go_to(start)
                 self.target, ready = None, True
-        # What was found on the way may be gone by now. What is still there will be found again.
-        self._obstacles.detected.clear()
-        self._obstacles.note_detected(self._executor.pose, self._executor.unmapped)
+        self.began_at = self._executor.clock.now()
         return self._measure()
 
     def step(self, action: int) -> Measurement:
         executor, began, notices = self._executor, self._executor.clock.now(), self._executor.console.notices
+        if self.monitor.in_doubt != action and self.monitor.feel():
+            return self._measure(collided=True)
         while True:
             executor.ready()
             before, command = executor.pose, self._motor_model.command(action)
             if not is_safe(self._obstacles, before, command.meant.metres, self._margin):
                 return self._measure(stopped=True)
-            seen = executor.move(command)
+            seen, collided = self.monitor.move(action)
             # A move that was cut short counts, unless it had hardly begun.
-            if seen or not is_blocked(Motion.between(before, executor.pose), command):
+            if seen or collided or not is_blocked(Motion.between(before, executor.pose), command):
                 break
         if executor.console.notices == notices:
             self.actions += 1
             self.action_seconds += executor.clock.now() - began
-        touched = self._obstacles.touches(before[:2], executor.pose[:2])
-        blocked = seen is not None and (
-            is_blocked(seen, command) or self._motor_model.fell_short(seen, command)
-        )
-        measured = self._measure(collided=touched or blocked)
-        if blocked and not touched:
-            with suppress(TrialVoidError):  # the collision stands, even if someone now frees the robot
-                # Dead motors are no fault of the table's, and weaker ones must not end the next trial too.
-                turn, turned = executor.note_blocked(command, self._motor_model.turns())
-                if turned:
-                    self._motor_model.follow(LEFT if turn.meant.radians > 0 else RIGHT, turned)
-        elif seen and not touched:
+        if seen and not collided:
             self._motor_model.follow(action, seen)
-        return measured
+        if executor.intruder and not collided:
+            executor.ready()  # the policy is not to choose until the hand has gone
+        return self._measure(collided)
+
+    def wait_for_way(self) -> bool:
+        """Wait a little if what blocks the way may yet go. Returns whether it has waited."""
+        executor, now = self._executor, self._executor.clock.now()
+        waits = now - self._measured_at < PATIENCE_S and executor.live_map.has_intruder(
+            executor.pose, now, True
+        )
+        if waits:
+            executor.pause(1.0, "Something blocks the way. The robot waits to see whether it goes.")
+        return waits
 
     def _go_to(self, start: Pose | None) -> None:
         if not self._warm:
@@ -84,8 +93,10 @@ class HardwareBackend:
             self._ask_for(start)
         if not self._warm:
             self._warm_up()
+        self.monitor.feel()
         if start and self._homing:
             self._homing.go_to(start)
+        self._executor.ready()
 
     def _warm_up(self) -> None:
         """Turns on the spot show how fast today's battery makes it, and a nudge which way it faces."""
@@ -94,8 +105,8 @@ class HardwareBackend:
         def room() -> float:
             """Whichever way the marker faces. If that is wrong, so are the places of detected obstacles."""
             executor.ready()
-            in_front = executor.unmapped[0] + obstacles.robot.head.offset - obstacles.robot.radius
-            return min(obstacles.wall_clearance(executor.pose[:2]), in_front)
+            in_front = executor.echoes[0] + obstacles.robot.head.offset - obstacles.robot.radius
+            return min(obstacles.clearance(executor.pose[:2]), in_front)
 
         for action in _WARM_UP:
             if room() > max(self._margin, _WARM_UP_ROOM_M):
@@ -108,7 +119,7 @@ class HardwareBackend:
                     )
                 if seen:
                     self._motor_model.follow(action, seen)
-        metres = min(_NUDGE_M, room() / 2)
+        metres = min(_NUDGE_M, (room() - obstacles.arena.tolerance) / 2)
         if metres > _NUDGE_M / 4:
             self._nudge(metres / obstacles.robot.step)
         self._warm = True
@@ -137,6 +148,9 @@ class HardwareBackend:
             self._executor.wait_for_person(f"{miss} {request}")
 
     def _measure(self, collided: bool = False, stopped: bool = False) -> Measurement:
-        pose = self._executor.pose
-        front, left, right = map(min, self._obstacles.mapped_ranges(pose), self._executor.unmapped)
+        pose, self._measured_at = self._executor.pose, self._executor.clock.now()
+        sensed = (
+            self._executor.echoes if self.range_source == "sonar" else self._obstacles.mapped_ranges(pose)
+        )
+        front, left, right = (min(metres, MAX_RANGE) for metres in sensed)
         return Measurement(pose, (front, left, right), min(front, left, right), collided, stopped)

@@ -32,7 +32,7 @@ def check_profile(trained: Robot, robot: Robot) -> None:
         )
 
 
-def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None) -> None:
+def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None, has_actual: bool = False) -> None:
     """Refuse a rig of another camera or of another room. A `virtual_seed` of None is the real camera."""
     if rig.lens.virtual_seed != virtual_seed:
         raise QnavError(
@@ -45,7 +45,7 @@ def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None) -> None:
             f"The rig is of {rig.layout.arena}, which is {seen}, and {arena.label} is {meant}. "
             "Run `qnav calibrate arena` with this --arena."
         )
-    if virtual_seed is not None and not rig.layout.has_walls_of(arena):
+    if virtual_seed is not None and not has_actual and not rig.layout.has_walls_of(arena):
         raise QnavError(
             f"The rig shows a virtual room with other walls than {arena.label} has, so this would rehearse "
             "the wrong room. Leave out --rig, or use the rig's own arena and a table that was trained there."
@@ -54,12 +54,11 @@ def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None) -> None:
 
 def check_rig_error(rig: Rig, margin: float) -> None:
     """`margin` is the one that the safety stop will keep."""
-    if rig.misfit > (allowed := max(margin, LEAST_MARGIN)):
+    if rig.pose_error > (allowed := max(margin, LEAST_MARGIN)):
         raise QnavError(
-            f"The rig's corner markers are {1000 * rig.misfit:.1f} mm out of place, which is more than the "
-            f"margin of {1000 * allowed:g} mm, so the robot could touch walls. Place them again and run "
-            "`qnav calibrate arena`. Or run `qnav calibrate motors`, which allows for it, and train with "
-            "that profile."
+            f"The rig's corner markers may put poses {1000 * rig.pose_error:.1f} mm out, which is more than "
+            f"the margin of {1000 * allowed:g} mm, so the robot could touch walls. Place them again and run "
+            "`qnav calibrate arena`. Or run `qnav calibrate motors`, which allows for it."
         )
 
 

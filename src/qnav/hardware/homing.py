@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from qnav.common.errors import BackendError
+from qnav.hardware.contacts import ContactMonitor
 from qnav.hardware.motion_executor import PATIENCE_S, MotionExecutor
-from qnav.hardware.motor_model import MotorModel, is_blocked
 from qnav.hardware.safety_filter import is_safe
-from qnav.planning.grid_planner import GridPlanner
+from qnav.planning.replanner import Replanner
 from qnav.task.arena import Goal
 from qnav.task.pose import Pose
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT
@@ -27,11 +27,10 @@ _RETRY_S = 10.0
 class Homing:
     """Follows the grid planner's route, and waits if the way is blocked."""
 
-    def __init__(self, executor: MotionExecutor, motor_model: MotorModel, margin: float) -> None:
-        self._executor, self._motor_model, self._obstacles = executor, motor_model, executor.obstacles
-        self._margin = max(margin, motor_model.robot.margin, _LEAST_MARGIN)
-        self._planner = GridPlanner(self._obstacles.arena, self._obstacles.robot, self._margin)
-        self._planned_for: object = None
+    def __init__(self, executor: MotionExecutor, monitor: ContactMonitor, margin: float) -> None:
+        self._executor, self._monitor, self._obstacles = executor, monitor, executor.obstacles
+        self._margin = max(margin, _LEAST_MARGIN)
+        self._replanner = Replanner(self._obstacles, self._margin)
 
     def go_to(self, start: Pose) -> None:
         executor = self._executor
@@ -41,19 +40,23 @@ class Homing:
             if executor.clock.now() > give_up_at:
                 raise BackendError(problem)
             executor.pause(_RETRY_S, problem)
-            self._obstacles.detected.clear()
+            executor.live_map.forget_unseen()
             executor.look_round()
 
     def _drive_to(self, start: Pose) -> bool:
         executor, robot = self._executor, self._obstacles.robot
         # A start box may lie closer to a wall than the margin lets the robot go.
-        near_enough = START_M + max(0.0, 2 * self._margin - self._obstacles.wall_clearance(start[:2]))
+        near_enough = START_M + max(0.0, self._margin + START_M - self._obstacles.clearance(start[:2]))
+        near_enough = min(near_enough, START_M + 2 * self._margin)
         for _ in range(round(8 * sum(self._obstacles.arena.size) / robot.step)):
             executor.ready()
             pose = executor.pose
             if math.dist(pose[:2], start[:2]) <= near_enough:
                 if abs(angle := math.remainder(start.heading - pose.heading, math.tau)) <= START_RAD:
-                    return True
+                    if not self._monitor.in_doubt:
+                        return True
+                    self._monitor.feel()
+                    continue
                 if self._turn(angle):
                     continue
             aim = self._aim(pose[:2], start[:2])
@@ -63,13 +66,10 @@ class Homing:
 
     def _aim(self, start: Point, target: Point) -> Point | None:
         """The furthest point of the route that can be driven to in a straight line. None if there is none."""
-        obstacles, planner = self._obstacles, self._planner
-        if (target, obstacles.detected) != self._planned_for:
-            self._planned_for = target, list(obstacles.detected)
-            planner.avoid(obstacles.detected_clearances)
-            self._guidance = planner.plan(Goal(center=target, radius=3 * planner.spacing))
-        route, room = planner.route(self._guidance, start)
-        if not len(route) or math.dist(route[0], start) > 3 * planner.spacing:
+        obstacles, planner = self._obstacles, self._replanner.planner
+        goal = Goal(center=target, radius=3 * planner.spacing)
+        route, room = self._replanner.route(goal, start)
+        if self._replanner.is_blocked(goal, start) or math.dist(route[0], start) > 3 * planner.spacing:
             return None
         points: list[Point] = [*map(tuple, route[:-1].tolist()), target]
         # A short cut may be a little tighter than the way that it cuts.
@@ -106,17 +106,17 @@ class Homing:
         executor, action = self._executor, FORWARD if metres > 0 else BACK
         share = min(max(abs(metres) / self._obstacles.robot.step, _SHORTEST), _LONGEST)
         while share >= _SHORTEST:
-            command = self._motor_model.command(action, share)
-            doubt = _MOVE_DOUBT * command.meant.metres
-            if is_safe(
-                self._obstacles, executor.pose, command.meant.metres + doubt, self._margin + abs(doubt) / 3
-            ):
+            meant = math.copysign(share * self._obstacles.robot.step, metres)
+            doubt = _MOVE_DOUBT * meant
+            if is_safe(self._obstacles, executor.pose, meant + doubt, self._margin + abs(doubt) / 3):
                 self._move(action, share)
                 return True
             share /= 2
         return False
 
     def _move(self, action: int, share: float) -> None:
-        command = self._motor_model.command(action, share)
-        if is_blocked(self._executor.move(command), command) and command.track:
-            self._executor.note_blocked(command, self._motor_model.turns())
+        """The move is left out if the robot has first to feel its way, which changes its pose."""
+        if self._monitor.in_doubt in (None, action):
+            self._monitor.move(action, share)
+        else:
+            self._monitor.feel()

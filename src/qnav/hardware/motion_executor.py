@@ -2,17 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from qnav.common.errors import BackendError
 from qnav.hardware.link.messages import BRAKE_MS
 from qnav.hardware.link.requests import SCAN_S
 from qnav.hardware.link.transport import LinkError
+from qnav.hardware.live_map import LiveMap
 from qnav.hardware.localizer import LOOK_EVERY_S, Localizer, near
-from qnav.hardware.motor_model import Command, Motion, dead_wheel, is_blocked
+from qnav.hardware.motor_model import Command, Motion, dead_wheel
 from qnav.hardware.operator_console import OperatorConsole
 from qnav.hardware.robot_driver import Echoes, RobotDriver
-from qnav.planning.obstacle_map import ObstacleMap
 from qnav.task.backend import TrialVoidError
 from qnav.task.pose import Pose
 from qnav.task.state import Ranges
@@ -27,18 +27,21 @@ _KNOCK_M = 0.003
 _FAULTS_IN_A_ROW = 8
 _MOST_ASTRAY, _ASTRAY_MEMORY = 3, 100  # so many in so many moves are a fault, not a person
 _NOTHING_DETECTED = (math.inf,) * 3
+_MOST_PICTURES = 3  # to decide whether something new is there
+_INTRUDER = "Something has come near the robot. It waits until that has gone, or has stood still for a while."
 
 
 class MotionExecutor:
     """`pose` is always of the robot at rest. Calls raise `TrialVoidError` if someone has moved it."""
 
     def __init__(
-        self, driver: RobotDriver, localizer: Localizer, obstacles: ObstacleMap, console: OperatorConsole
+        self, driver: RobotDriver, localizer: Localizer, live_map: LiveMap, console: OperatorConsole
     ) -> None:
-        self.driver, self.localizer, self.obstacles, self.console = driver, localizer, obstacles, console
-        self.clock = driver.link.clock
+        self.driver, self.localizer, self.live_map, self.console = driver, localizer, live_map, console
+        self.clock, self.obstacles = driver.link.clock, live_map.obstacles
         self.pose = Pose(0.0, 0.0, 0.0)
-        self.unmapped: Ranges = _NOTHING_DETECTED  # what the sonar detected from this pose
+        self.echoes: Ranges = _NOTHING_DETECTED  # of the last scan
+        self.intruder = False  # whether it is waiting for a hand or a foot to go
         self._faults, self._camera_moved = 0, 0.0
         self._astray = deque[bool](maxlen=_ASTRAY_MEMORY)
         self._tended = False  # a scan had to wait, so a hand may be on the robot
@@ -92,16 +95,6 @@ class MotionExecutor:
         self._take_in(echoes)
         return seen if echoes else None
 
-    def note_blocked(self, command: Command, turns: Sequence[Command]) -> tuple[Command, Motion | None]:
-        """After a move that was held back. It returns the first of these turns that the motors can make."""
-        if command.meant.metres:
-            self.obstacles.note_bump(self.pose, backwards=command.meant.metres < 0)
-        for turn in turns:
-            self.ready()
-            if not is_blocked(seen := self.move(turn), turn):
-                return turn, seen
-        raise BackendError("The robot does not move when told to. Charge the battery, and free the wheels.")
-
     def _void(self) -> TrialVoidError:
         self.console.tell("The robot is not where its moves should have taken it, so it starts over.")
         return TrialVoidError()
@@ -112,13 +105,23 @@ class MotionExecutor:
         self.look_round()
 
     def pause(self, seconds: float, reason: str) -> None:
+        """The map is kept up to date meanwhile."""
         until = self.clock.now() + seconds
-        self._wait(lambda: self.clock.now() >= until, reason)
+
+        def is_over() -> bool:
+            self.live_map.add_picture(self.localizer)
+            return self.clock.now() >= until
+
+        self._wait(is_over, reason)
 
     def _trouble(self) -> str | None:
         self.console.attend()
         self.localizer.look()
-        return "Halted. G goes on, and Q ends the run." if self.console.paused else self.localizer.problem()
+        if self.intruder and self.live_map.add_picture(self.localizer):
+            self.intruder = self.live_map.has_intruder(self.localizer.pose or self.pose, self.clock.now())
+        if self.console.paused:
+            return "Halted. G goes on, and Q ends the run."
+        return self.localizer.problem() or (_INTRUDER if self.intruder else None)
 
     def _note_fault(self, error: LinkError) -> None:
         trouble = self._trouble()
@@ -160,18 +163,27 @@ class MotionExecutor:
     def _take_in(self, echoes: Echoes | None) -> None:
         if not echoes or echoes.fault:
             echoes = self._scan()
-        self.unmapped = self.obstacles.unmapped(self.pose, echoes.ranges)
-        if self.unmapped != _NOTHING_DETECTED:  # a lone stray echo is common, so ask again
-            again = self.obstacles.unmapped(self.pose, self._scan().ranges)
-            front, left, right = map(max, self.unmapped, again)
-            self.unmapped = front, left, right
-            self.obstacles.note_detected(self.pose, self.unmapped)
+        self._look_at_floor()
+        self.echoes, sonar = echoes.ranges, self.live_map.sonar
+        if (unexplained := sonar.unexplained(self.pose, self.echoes)) != _NOTHING_DETECTED:
+            again = self._scan().ranges  # a lone stray echo is common
+            front, left, right = map(max, unexplained, sonar.unexplained(self.pose, again))
+            unexplained = front, left, right
+        self.live_map.add_scan(self.pose, self.echoes, unexplained)
         self.console.say(None)
         if abs((moved := self.localizer.tracker.moved) - self._camera_moved) > _KNOCK_M:
             self._camera_moved = moved
             self.console.tell(
                 f"The camera has moved, by {1000 * moved:.0f} mm on the floor. That is corrected."
             )
+
+    def _look_at_floor(self) -> None:
+        camera = self.live_map.camera
+        for _ in range(_MOST_PICTURES if camera else 0):
+            self._wait(lambda: self.live_map.add_picture(self.localizer, LOOK_EVERY_S))
+            if not (camera and camera.undecided):
+                break
+        self.intruder = self.live_map.has_intruder(self.pose, self.clock.now())
 
     def _scan(self) -> Echoes:
         scans: list[Echoes] = []

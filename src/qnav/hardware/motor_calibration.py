@@ -1,4 +1,4 @@
-"""Measures the motors under the camera: pivots for each wheel, and then steps and turns, to and fro."""
+"""Measures the motors and the marker: pivots for each wheel, and then steps and turns, to and fro."""
 
 import math
 import statistics
@@ -10,11 +10,12 @@ import numpy as np
 from qnav.common.errors import BackendError
 from qnav.common.events import Listener, Progress, ignore
 from qnav.hardware.link.messages import MAX_DUTY
+from qnav.hardware.marker_calibration import corrected, pose_error, track_and_offset
 from qnav.hardware.motion_executor import MotionExecutor
 from qnav.hardware.motor_model import TYPICAL_LAG_MS, Command, Motion, MotorModel, is_blocked, planned_motors
 from qnav.hardware.safety_filter import is_safe
 from qnav.task.backend import TrialVoidError
-from qnav.task.robot import LEAST_MARGIN, Motors, Noise, Robot, Wheel
+from qnav.task.robot import LEAST_MARGIN, MarkerMount, Motors, Noise, Robot, Wheel
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
 from qnav.task.shapes import Point
 
@@ -24,9 +25,7 @@ _TURNING_RAD = 0.04  # a pivot under this was within the deadband
 _FAST_ENOUGH_M = 0.06  # of a wheel in one pivot
 _TUNING_ROUNDS, _MEASURING_ROUNDS, _LAG_ROUNDS = 8, 12, 2
 _LAG_SHARE = 0.4
-_LEAST_POSE_ERROR = 0.001
 _MARGIN_SDS = 4
-_CROOKED_RAD = 0.12
 _MISWIRED = "Run `qnav check`, and see that the top edge of the robot's marker points to its front."
 
 
@@ -34,6 +33,7 @@ class Calibration(NamedTuple):
     """What goes into the robot's profile."""
 
     motors: Motors
+    marker: MarkerMount
     noise: Noise
     margin: float
 
@@ -48,12 +48,15 @@ class MotorCalibrator:
 
     def __init__(self, executor: MotionExecutor, emit: Listener = ignore) -> None:
         self._executor, self._robot, self._emit = executor, executor.obstacles.robot, emit
+        self._motions: list[Motion] = []  # these two are since the marker's place was last corrected
+        self._size_ratios: list[float] = []
 
     def _show(self, share: float, remark: str) -> None:
         self._emit(Progress("Calibrating the motors", share, remark))
 
     def run(self) -> Calibration:
-        executor, robot = self._executor, self._robot
+        executor, robot, localizer = self._executor, self._robot, self._executor.localizer
+        localizer.use(localizer.mount, most_error=math.inf)  # a wrong height is to be measured
         executor.look_round()
         self._home: Point = executor.pose[:2]
         if (room := executor.obstacles.clearance(self._home)) < room_needed(robot):
@@ -62,8 +65,8 @@ class MotorCalibrator:
                 f"{100 * max(room, 0):.0f} cm. Put it in the most open part of the arena."
             )
         pivots = self._pivots("left", 0.0), self._pivots("right", 0.15)
-        moving = [seen for ladder in pivots for _, seen in ladder]
-        track = 2 * sum(abs(seen.metres) for seen in moving) / sum(abs(seen.radians) for seen in moving)
+        track, to_left = track_and_offset(*([seen for _, seen in ladder] for ladder in pivots))
+        self._correct_marker(to_left, math.inf)
         left, right = (_fitted(ladder, track) for ladder in pivots)
         motor_model = MotorModel(robot, planned_motors(robot, left, right, track))
 
@@ -81,7 +84,17 @@ class MotorCalibrator:
         motors = motor_model.motors().model_copy(
             update={"track": round(track, 4), "lag_ms": self._lag_ms(motor_model)}
         )
-        return Calibration(motors, *_noise_and_margin(robot, seen, executor.localizer.tracker.rig.misfit))
+        self._correct_marker(0.0, LEAST_MARGIN)
+        return Calibration(
+            motors, localizer.mount, *_noise_and_margin(robot, seen, pose_error(localizer.tracker.rig))
+        )
+
+    def _correct_marker(self, to_left: float, most_error: float) -> None:
+        localizer = self._executor.localizer
+        mount = corrected(localizer.mount, self._motions, self._size_ratios, localizer.tracker.rig)
+        localizer.use(mount.model_copy(update={"left": round(mount.left + to_left, 4)}), most_error)
+        self._motions, self._size_ratios = [], []
+        self._executor.look_round()
 
     def _pivots(self, side: str, progress: float) -> list[tuple[int, Motion]]:
         """One wheel at rising duties, forth and back, with the other held."""
@@ -142,6 +155,8 @@ class MotorCalibrator:
                         "The robot has come too near something. Give it more room, and start again."
                     )
                 if seen := executor.move(command):
+                    self._motions.append(seen)
+                    self._size_ratios.append(executor.localizer.tracker.size_ratio)
                     return seen
 
 
@@ -153,19 +168,15 @@ def _fitted(ladder: list[tuple[int, Motion]], track: float) -> Wheel:
     return Wheel(deadband=round(max(-at_zero / gain, 0.0), 1), gain=round(gain, 6))
 
 
-def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]], rig_error: float) -> tuple[Noise, float]:
+def _noise_and_margin(
+    robot: Robot, seen: dict[int, list[Motion]], pose_error_m: float
+) -> tuple[Noise, float]:
     def spread(field: str, turns: bool) -> float:
         groups = [motions for action, motions in seen.items() if is_turn(action) == turns]
         return math.sqrt(
             statistics.mean(statistics.variance(getattr(it, field) for it in each) for each in groups)
         )
 
-    crab = statistics.mean(math.atan(motion.aside / motion.metres) for motion in seen[FORWARD] + seen[BACK])
-    if abs(crab) > _CROOKED_RAD:
-        raise BackendError(
-            f"The robot drives {math.degrees(abs(crab)):.0f} degrees to the "
-            f"{'left' if crab > 0 else 'right'} of where its marker points. Turn the marker that way."
-        )
     step_sd, turn_sd = spread("metres", False) / robot.step, spread("radians", True) / robot.turn
     veer_sd = spread("radians", False)
     if max(step_sd, turn_sd, veer_sd) > 0.2:
@@ -175,9 +186,10 @@ def _noise_and_margin(robot: Robot, seen: dict[int, list[Motion]], rig_error: fl
     # Following the battery leaves each action a little off for a while, which to a trial is a bias.
     noise = {"step_sd": step_sd, "turn_sd": turn_sd, "veer_sd": veer_sd, "range_sd": robot.noise.range_sd}
     noise |= {"step_gain": step_sd / 2, "turn_gain": turn_sd / 2, "veer_bias": veer_sd / 2}
-    # A marker that is off the axle's middle seems to move in a turn, and is as far out in every pose.
-    wander = statistics.mean(math.hypot(it.metres, it.aside) for it in seen[LEFT] + seen[RIGHT]) / robot.turn
-    margin = max(rig_error, _LEAST_POSE_ERROR) + wander + robot.step * (_MARGIN_SDS * step_sd + abs(crab))
+    # The error of one drive, along and across it, and how far the robot wanders in a turn.
+    drive_sd = max(robot.step * step_sd, spread("aside", False))
+    wander = statistics.mean(math.hypot(it.metres, it.aside) for it in seen[LEFT] + seen[RIGHT])
+    margin = pose_error_m + _MARGIN_SDS * max(drive_sd, wander)
     return Noise(**{key: round(value, 4) for key, value in noise.items()}), min(
         math.ceil(1000 * max(margin, LEAST_MARGIN)) / 1000, 0.1
     )

@@ -7,7 +7,7 @@ from qnav.common.errors import BackendError
 from qnav.hardware.link.messages import MAX_DUTY, MAX_MOVE_MS
 from qnav.task.pose import Pose
 from qnav.task.robot import Motors, Pulse, Robot, Wheel
-from qnav.task.rules import ACTIONS, LEFT, RIGHT, is_turn
+from qnav.task.rules import ACTIONS, is_turn
 
 _WHEEL_SIGNS = (1, 1), (-1, -1), (-1, 1), (1, -1)  # in the order of ACTIONS
 
@@ -135,20 +135,21 @@ class MotorModel:
             self._motors.track if share >= _SURE_TO_TURN else None,
         )
 
-    def turns(self) -> tuple[Command, Command]:
-        return self.command(LEFT), self.command(RIGHT)
-
     def fell_short(self, seen: Motion, command: Command) -> bool:
         """Whether a drive is shorter than the robot's noise can explain, so that something held it back."""
         noise = self.robot.noise
         chance = _SHORT_SDS * noise.step_sd + noise.step_gain + _CAMERA_DOUBT_M / self.robot.step
         return bool(command.meant.metres) and seen.share_of(command.meant) < self._usual_share * (1 - chance)
 
+    def expect(self, share: float) -> None:
+        """A free move went this share of its meant size."""
+        self._usual_share += _USUAL_RATE * (min(share, 1.0) - self._usual_share)
+
     def follow(self, action: int, seen: Motion) -> None:
         """Correct slow drift, from one whole action. The first few count most, as the charge is unknown."""
         size = seen.share_of(self.command(action).meant)
         if self._following or not is_turn(action):
-            self._usual_share += _USUAL_RATE * (min(size, 1.0) - self._usual_share)
+            self.expect(size)
         if not self._following or (abs(size - 1) > _OUTLIER and self._moves >= 3):
             return
         self._moves += 1

@@ -31,7 +31,7 @@ def save_profile(source: Path, changes: dict[str, Any], target: Path) -> None:
     for key, value in changes.items():
         if value is None:
             document.pop(key, None)
-        elif isinstance(section := document.get(key), dict) and key != "motors":
+        elif isinstance(section := document.get(key), dict) and key not in ("motors", "marker"):
             section.update(value)  # key by key, so that its comments stay
         else:
             document[key] = value

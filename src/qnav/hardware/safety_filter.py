@@ -1,4 +1,4 @@
-"""The safety stop: it refuses any move that would bring the robot too near a known obstacle."""
+"""The safety filter: it refuses any move that would bring the robot too near a known obstacle."""
 
 import numpy as np
 
@@ -6,13 +6,19 @@ from qnav.planning.obstacle_map import ObstacleMap, ahead
 from qnav.task.pose import Pose
 
 
-def is_safe(obstacles: ObstacleMap, pose: Pose, metres: float, margin: float) -> bool:
-    """Whether a drive of `metres`, or with 0 a turn, keeps the margin. A drive may also back out of it."""
-    here = pose[:2]
+def refused_by(obstacles: ObstacleMap, pose: Pose, metres: float, margin: float) -> str | None:
+    """The name of what a drive of `metres`, or with 0 a turn, would pass too near. It may back out."""
+    now = obstacles.each_clearance(pose[:2])
     if not metres:
-        return obstacles.clearance(here) > margin / 2  # a turn on the spot wanders far less than a drive errs
-    # Each obstacle is judged alone, so being too near one is no excuse for going too near another.
-    wanted = np.minimum(margin, obstacles.each_clearance(here) - 1e-6)
-    return obstacles.is_open(here) and bool(
-        (obstacles.each_clearance(here, ahead(pose, metres)) >= wanted).all()
-    )
+        spare = now - margin / 2  # a turn on the spot wanders far less than a drive errs
+    elif now.min() <= -obstacles.robot.radius or now.min() >= margin + abs(metres):
+        spare = now  # its centre is in a wall, or no wall is within reach
+    else:
+        # Each obstacle is judged alone, so being too near one is no excuse for going too near another.
+        spare = obstacles.each_clearance(pose[:2], ahead(pose, metres)) - np.minimum(margin, now - 1e-6)
+    return obstacles.names[spare.argmin()] if spare.min() < 0 else None
+
+
+def is_safe(obstacles: ObstacleMap, pose: Pose, metres: float, margin: float) -> bool:
+    """Whether nothing refuses the move."""
+    return not refused_by(obstacles, pose, metres, margin)

@@ -123,6 +123,10 @@ class QLearningAgent:
         self._latest = state, both >> 2, both & 3
         return both & 3
 
+    def note_carried_out(self, action: int) -> None:
+        """Tell it that this action was taken in place of its last one. `keep_turning` follows it."""
+        self._latest = *self._latest[:2], action
+
     def learn(
         self,
         state: int,

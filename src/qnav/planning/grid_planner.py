@@ -1,7 +1,6 @@
 """The planner: Dijkstra's algorithm on a grid, with nearness to walls as a cost."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -114,19 +113,10 @@ class GridPlanner:
         columns, rows = (math.ceil(side / 2 / self.spacing) + _BORDER for side in arena.size)
         self._xs, self._ys = (np.arange(-half, half + 1) * self.spacing for half in (columns, rows))
         reach = self._margin + _MOST_ROOM * self._unit
-        room = distances_to_walls(face_grid(arena, radius + reach), self._points()) - radius
-        self._mapped = np.minimum(room, reach).astype(np.float32)
-        self._mapped[np.abs(self._ys) >= height / 2] = self._mapped[:, np.abs(self._xs) >= width / 2] = 0.0
-        self.avoid(None)
-
-    def _points(self) -> Floats:
-        return np.stack(np.meshgrid(self._xs, self._ys, copy=False), axis=-1)
-
-    def avoid(self, clearances: Callable[[Floats], Floats] | None) -> None:
-        """Plan round obstacles that the arena lacks, given the room that they leave at points (x, y)."""
-        self._room = self._mapped
-        if clearances:
-            self._room = np.minimum(self._room, clearances(self._points()), dtype=np.float32)
+        points = np.stack(np.meshgrid(self._xs, self._ys, copy=False), axis=-1)
+        room = distances_to_walls(face_grid(arena, radius + reach), points) - radius
+        self._room = np.minimum(room, reach).astype(np.float32)
+        self._room[np.abs(self._ys) >= height / 2] = self._room[:, np.abs(self._xs) >= width / 2] = 0.0
         units, fits = (self._room - self._margin) / np.float32(self._unit), self._room > 0
         roomy, tight = (np.clip(1 - units / np.float32(wanted), 0, 1) ** 2 for wanted in (_ROOMY, _TIGHT))
         self._costs = (fits * (1 + _ROOMY_COST * roomy + _TIGHT_COST * tight)).astype(np.float32).ravel()

@@ -2,11 +2,14 @@
 
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qnav.common.events import Notice
-from qnav.task.robot import Motors, Noise
 from qnav.vision.lens_fit import LensFit, dropped_lines
 from qnav.vision.survey import ArenaCalibration
+
+if TYPE_CHECKING:
+    from qnav.hardware.motor_calibration import Calibration
 
 
 def lens_notices(fit: LensFit, out: Path) -> list[Notice]:
@@ -40,8 +43,9 @@ def rig_notices(found: ArenaCalibration, out: Path, overlay: Path) -> list[Notic
     ]
 
 
-def motor_text(motors: Motors, noise: Noise, margin: float, own_margin: float) -> str:
-    """`margin` is the one that was measured, and `own_margin` the one that the profile had."""
+def motor_text(found: "Calibration", own_margin: float, planned_height: float) -> str:
+    """`own_margin` is the one that the profile had, and `planned_height` the rig's for the robot's marker."""
+    motors, marker, noise, margin = found
     lines = [
         f"{side} wheel: deadband {wheel.deadband:.0f}, gain {1000 * wheel.gain:.2f} mm/s."
         for side, wheel in (("Left", motors.left_wheel), ("Right", motors.right_wheel))
@@ -49,6 +53,9 @@ def motor_text(motors: Motors, noise: Noise, margin: float, own_margin: float) -
     lines += [
         f"A step is duties {motors.forward.left} and {motors.forward.right} for {motors.forward.ms} ms, and "
         f"a turn takes {motors.left.ms} ms.",
+        f"The marker is {1000 * math.hypot(marker.ahead, marker.left):.0f} mm from the axle's middle, "
+        f"{abs(math.degrees(marker.skew)):.1f} degrees askew, and {1000 * marker.height:.0f} mm high "
+        f"where the rig says {1000 * planned_height:.0f}. That is corrected.",
         f"Steps vary by {noise.step_sd:.1%}, turns by {noise.turn_sd:.1%} and the veer by "
         f"{noise.veer_sd:.3f} rad. The margin is {1000 * margin:.0f} mm.",
     ]

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 
 from qnav.learn.table import Table
 from qnav.reports.arena import BLUE, GREEN, INK, ORANGE, PURPLE, RED, arena_figure
-from qnav.reports.trial_text import guidance_text, metric_lines
+from qnav.reports.trial_text import filter_text, guidance_text, metric_lines
 from qnav.task.arena import Arena, Goal
 from qnav.task.metrics import Rows
 from qnav.task.rules import ACTIONS, COLLISION, OUTCOMES, STOPPED, SUCCESS, TIMEOUT
@@ -56,6 +56,7 @@ def report_page(
     )
     return render_page(
         "evaluation.html",
+        helped=filter_text(summary),
         guidance=guidance_text(summary) if summary["guided"] else None,
         task=task,
         table=table,

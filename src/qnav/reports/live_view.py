@@ -1,4 +1,4 @@
-"""Draws the run over the camera's picture: walls, trail, ranges, what the sonar found, state and action."""
+"""Draws the run over the camera's picture: walls, trail, ranges, detected obstacles, state and action."""
 
 import math
 import time
@@ -87,7 +87,7 @@ class LiveView:
             trace([ahead(pose, 0.6 * robot.radius), *rim], colour, height)
 
         for find in obstacles.detected:
-            trace(shapely.get_coordinates(find), _DETECTED)
+            trace(shapely.get_coordinates(find.shape.exterior), _DETECTED, 0.0)
         if backend.target:
             outline(backend.target, _TARGET, 0.0)
         elif self._trail:

@@ -27,7 +27,7 @@ _RATES = {
     "collision": ("Collisions", "touched a wall"),
     "timeout": ("Timeouts", "ran out of actions"),
     "loop": ("Loops", "timeouts that kept coming back to one pose"),
-    "stopped": ("Stopped", "the safety stop refused a move"),
+    "stopped": ("Stopped", "no safe move led on"),
 }
 MEANS = {
     "mean_steps": ("Steps", "{:.1f}", "actions per successful trial"),
@@ -46,6 +46,9 @@ _OTHERS = {
         "{:.2f} s",
         "one move, with its scan and its waits for radio and camera",
     ),
+    "trial_seconds": ("Trial time", "{:.1f} s", "from the start to the end, with any waiting"),
+    "refusals": ("Refused moves", "{:,}", "moves of the policy that the safety filter did not allow"),
+    "other_collisions": ("Other collisions", "{}", "contacts that it noticed between trials"),
     "redone": ("Redone", "{}", "trials begun again because someone moved the robot"),
     "true_contacts": (
         "True contacts",
@@ -88,8 +91,24 @@ def trial_notices(summary: dict[str, Any]) -> list[Notice]:
         lines.append(f"  {name:<16}{value:>11}   {interval}".rstrip())
     return [
         Notice(headline + " (stopped early)" * summary["interrupted"], "headline"),
-        Notice("\n".join(lines + [guidance_text(summary)] * summary["guided"])),
+        Notice(
+            "\n".join(
+                lines + [*filter(None, [filter_text(summary)])] + [guidance_text(summary)] * summary["guided"]
+            )
+        ),
     ]
+
+
+def filter_text(summary: dict[str, Any]) -> str | None:
+    """How much of the success is the safety filter's, if there was one and it refused anything."""
+    if not summary.get("refusals"):
+        return None
+    causes = ", ".join(f"{cause} ({count:,})" for cause, count in summary["refused_by"].items())
+    helped = summary["counts"]["success"] - summary["unaided_successes"]
+    return (
+        f"The policy reached the goal without help in {summary['unaided_successes']:,} trials, and with the "
+        f"safety filter's help in {helped:,}. Moves were refused by: {causes}. refusals.csv lists them."
+    )
 
 
 def guidance_text(summary: dict[str, Any]) -> str:
@@ -138,16 +157,11 @@ def _success(score: Score) -> str:
 
 
 def deployment_text(robot: Robot, margin: float, predicted: dict[str, Any], folder: Path) -> str:
-    """What is said before the physical robot begins. `margin` is the table's."""
+    """What is said before the physical robot begins. `margin` is the safety filter's."""
     lines = [
         f"  Robot {robot.label}: radius {robot.radius:g} m, step {robot.step:g} m, turn {robot.turn:g} rad. "
         f"The simulator predicts {percent(predicted['success_rate'], predicted['trials'])} success.",
-        f"  The safety stop keeps the table's margin of {1000 * margin:g} mm.",
+        f"  The safety filter keeps the robot {1000 * margin:.0f} mm from every obstacle.",
     ]
-    if robot.margin > margin + 0.002:
-        lines.append(
-            f"  This robot needs {1000 * robot.margin:g} mm never to touch a wall. A table trained with its "
-            "profile has that."
-        )
     lines.append(f"Each trial is saved as it ends. If the run is cut off, repeat it with --out {folder}")
     return "\n".join(lines)

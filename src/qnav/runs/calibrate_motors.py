@@ -14,7 +14,7 @@ from qnav.planning.obstacle_map import ObstacleMap
 from qnav.reports.calibration_text import motor_text
 from qnav.runs.hardware_session import HardwareSession, ask_to_begin, checked_rig, open_session
 from qnav.runs.output import RunResult, writing
-from qnav.runs.settings import DEFAULT_RIG, MotorSettings
+from qnav.runs.settings import DEFAULT_RIG, HardwareSettings, MotorSettings
 from qnav.task.arena import Arena, load_arena
 from qnav.task.robot import load_robot
 from qnav.vision.rig import Rig
@@ -40,7 +40,7 @@ def calibrate_motors(settings: MotorSettings, emit: Listener = ignore) -> RunRes
     emit(Notice(plan))
     with open_session(settings, rig, ObstacleMap(arena, robot), "calibration", emit) as session:
         ask_to_begin(session)
-        changes = measure_motors(session, settings.virtual_seed, emit)
+        changes = measure_motors(session, settings, emit)
     with writing(target, emit) as path:
         save_profile(source, changes, path)
     following = shlex.join(["qnav", "train", settings.arena or arena.name, "--robot", target.as_posix()])
@@ -48,17 +48,17 @@ def calibrate_motors(settings: MotorSettings, emit: Listener = ignore) -> RunRes
     return RunResult(path=target)
 
 
-def measure_motors(session: HardwareSession, virtual_seed: int | None, emit: Listener) -> dict[str, Any]:
+def measure_motors(session: HardwareSession, settings: HardwareSettings, emit: Listener) -> dict[str, Any]:
     """Returns the keys of the profile that change."""
     robot, found = session.executor.obstacles.robot, MotorCalibrator(session.executor, emit).run()
-    emit(Notice(motor_text(found.motors, found.noise, found.margin, robot.margin)))
+    emit(Notice(motor_text(found, robot.margin, session.rig.layout.robot_marker_height)))
+    virtual = {"virtual_seed": settings.seed, "virtual_room": settings.room} if settings.virtual else {}
     return {
-        "name": robot.name.removesuffix(" (virtual)") + " (virtual)" * (virtual_seed is not None),
+        "name": robot.name.removesuffix(" (virtual)") + " (virtual)" * settings.virtual,
         "margin": max(found.margin, robot.margin),  # the user may have raised it
         "noise": found.noise.model_dump(),
-        "motors": found.motors.model_copy(update={"virtual_seed": virtual_seed}).model_dump(
-            exclude_none=True
-        ),
+        "marker": found.marker.model_dump(),
+        "motors": found.motors.model_copy(update=virtual).model_dump(exclude_none=True),
     }
 
 

@@ -51,6 +51,11 @@ def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
         patrol = Patrol(ready, goals * settings.laps, output.path("route.csv"))
         failure = patrol.drive()
         summary = {"policy": printable(name), **patrol.summary()}
+        if ready.supervisor:
+            from qnav.runs.refusals import NAME, refusal_totals, write_refusals
+
+            write_refusals(output.path(NAME), "leg", [it for it, _ in patrol.refusals], settings.virtual)
+            summary |= refusal_totals(patrol.refusals)
         output.path("summary.json").write_text(json_text(summary), encoding="utf-8")
         labels = [
             place if isinstance(place, str) and place in router.places else str(number)
@@ -63,6 +68,7 @@ def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
     emit(Notice(totals + " (stopped early)" * summary["interrupted"], "headline"))
     details = "Robot {robot}, policy {policy}, backend {backend}.\n"
     details += "It took {steps:,} actions, and drove {metres:.2f} m. Collisions: {collisions}."
+    details += " Refused moves: {refusals}." * ("refusals" in summary)
     details += " True contacts: {true_contacts}." * ("true_contacts" in summary)
     emit(Notice(f"{details.format_map(summary)}\nRoute: {output.folder / 'route.png'}"))
     return RunResult(
@@ -109,29 +115,26 @@ def _on_hardware(
     settings: GoSettings, task: Task, table: Table | Network, legs: int, emit: Listener
 ) -> Iterator[ReadyRobot]:
     """The robot begins wherever it stands."""
-    from qnav.hardware.backend import HardwareBackend
-    from qnav.hardware.motor_model import MotorModel
     from qnav.planning.obstacle_map import ObstacleMap
     from qnav.runs.hardware_session import ask_to_begin, open_session
-    from qnav.runs.robot_run import calibrated_now, open_view, rig_for
+    from qnav.runs.robot_run import calibrated_now, open_view, rig_for, supervised
 
     assert isinstance(table, Table)
-    rig, robot = rig_for(settings, task.arena, table, emit), task.robot
+    rig, robot = rig_for(settings, task, table, emit), task.robot
     with ExitStack() as stack:
         session = stack.enter_context(
             open_session(settings, rig, ObstacleMap(task.arena, robot), "trials", emit)
         )
         if not robot.motors:
             robot, table = calibrated_now(session, settings, settings.policy, table, emit)
-        assert robot.motors
-        name, model = "virtual robot" if session.world else "physical robot", MotorModel(robot, robot.motors)
-        backend = HardwareBackend(name, session.executor, model, table.robot.margin, manual=True)
+        task = Task(task.arena, robot)
+        backend, supervisor = supervised(session, task, table, manual=True)
         watched = open_view(stack, session, backend, table.bins, legs, emit) if settings.view else emit
         ask_to_begin(session)
         contacts = (lambda: world.chassis.contacts) if (world := session.world) else None
         stop = session.executor.console.stop
         yield ReadyRobot(
-            backend, partial(backend.begin, None), Task(task.arena, robot), table, stop, watched, contacts
+            backend, partial(backend.begin, None), task, table, stop, watched, supervisor, contacts
         )
 
 

@@ -9,7 +9,11 @@ from typing import Any, Self
 from qnav.common.errors import QnavError
 from qnav.common.files import locked
 from qnav.common.schema import Record
+from qnav.hardware.supervisor import Refusal
+from qnav.runs.trials import Evaluation
 from qnav.task.backend import Measurement, RangeSource, Scenario
+from qnav.task.rules import NO_ACTION
+from qnav.task.runner import PolicyOf, TrialRecord, driving
 from qnav.task.trial import Observation
 
 FORMAT = 1
@@ -21,10 +25,23 @@ class Entry(Record):
 
     totals: dict[str, int | float]  # of what the summary adds up
     observations: list[Observation]
+    actions: list[int] | None = None  # as they were carried out; None if all were the policy's own
+    refusals: tuple[Refusal, ...] = ()
+
+    def replayed(self, evaluation: Evaluation, number: int) -> TrialRecord:
+        """The same trial again, without the robot."""
+        actions, backend = iter(self.actions or ()), _ReplayBackend(self.observations)
+        policy = PolicyOf(lambda _: next(actions, NO_ACTION)) if self.actions else evaluation.policy
+        replay = driving(policy, evaluation.task.robot)
+
+        def drive(*arguments: Any) -> TrialRecord:
+            return replay(*arguments)._replace(observations=self.observations)  # routes may have changed
+
+        return evaluation.run_one(backend, number, drive=drive)
 
 
-class ReplayBackend:
-    """Measures again what one trial observed, so that the runner makes the same trial of it."""
+class _ReplayBackend:
+    """Measures again what one trial observed."""
 
     name = "replay"
     range_source: RangeSource = "map"

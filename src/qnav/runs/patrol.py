@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qnav.common.errors import BackendError, QnavError, TrialStoppedError
 from qnav.common.events import Listener, Progress
@@ -19,16 +19,19 @@ from qnav.runs.trials import StepTaken, TrialsEnded
 from qnav.task.arena import Goal
 from qnav.task.backend import Backend, Measurement, Scenario, TrialVoidError
 from qnav.task.rules import COLLISION, NO_ACTION, STOPPED, SUCCESS, TIMEOUT
-from qnav.task.runner import Route, TrialRecord, run_trial
+from qnav.task.runner import Drive, Route, TrialRecord, driving
 from qnav.task.task import Task
 from qnav.task.trial import Step, Trial
+
+if TYPE_CHECKING:
+    from qnav.hardware.supervisor import Refusal, Supervisor
 
 _DRAWN_LEGS = 100
 _KEPT_PLANS = 8
 _CAUSES = {
     COLLISION: "the robot touched something",
     TIMEOUT: "it ran out of actions",
-    STOPPED: "the safety stop refused a move",
+    STOPPED: "no safe move led on",
 }
 
 
@@ -41,6 +44,7 @@ class ReadyRobot(NamedTuple):
     policy: Table | Network
     stop: threading.Event
     emit: Listener
+    supervisor: "Supervisor | None" = None  # on a physical robot
     true_contacts: Callable[[], int] | None = None  # where the world counts them itself
 
 
@@ -64,10 +68,12 @@ class Patrol:
 
     def __init__(self, ready: ReadyRobot, goals: list[Goal], log: Path) -> None:
         self._ready, self._goals, self._log = ready, goals, log
-        self._router, self._policy = (
+        self._router, policy = (
             Router(ready.task.arena, ready.task.robot),
             GreedyPolicy(agent_for(ready.policy)),
         )
+        self._drive: Drive = ready.supervisor.run if ready.supervisor else driving(policy, ready.task.robot)
+        self.refusals: list[tuple[list[Refusal], bool]] = []  # of each leg, and whether it reached its goal
         self._plan = functools.lru_cache(_KEPT_PLANS)(lambda goal: self._router.planner.plan(goal))
         self.routes: list[Route] = []
         self._outcomes, self._steps, self._metres, self._interrupted = Counter[int](), 0, 0.0, False
@@ -112,7 +118,7 @@ class Patrol:
                     raise TrialStoppedError
                 trial, on_step = self._trial(goal, backend.latest), functools.partial(note, leg, goal)
                 try:
-                    record = run_trial(trial, backend, self._policy, ready.task.robot, ready.stop, on_step)
+                    record = self._drive(trial, backend, ready.stop, on_step)
                 except TrialVoidError:  # it goes on from where it has been put
                     backend.latest = ready.begin()
             yield record
@@ -128,6 +134,8 @@ class Patrol:
     def _count(self, leg: int, record: TrialRecord) -> int:
         outcome, steps, metres = record.row[["outcome", "steps", "driven"]][0].tolist()
         self._outcomes[outcome] += 1
+        if self._ready.supervisor:
+            self.refusals.append((self._ready.supervisor.refusals, outcome == SUCCESS))
         self._steps, self._metres = self._steps + steps, self._metres + metres
         if leg < _DRAWN_LEGS or outcome != SUCCESS:
             self.routes.append(record.route())

@@ -30,7 +30,7 @@ from qnav.task.backend import Backend
 from qnav.task.metrics import NO_STATE, Rows
 from qnav.task.pose import Pose
 from qnav.task.rules import NO_ACTION, OUTCOMES, SUCCESS
-from qnav.task.runner import TrialRecord, latency_ms, run_trial
+from qnav.task.runner import Drive, TrialRecord, driving, latency_ms
 from qnav.task.state import RANGE_EDGES, Readings
 from qnav.task.task import Task
 from qnav.task.trial import EVAL_SEEDS, MAX_TRIALS, Step
@@ -94,19 +94,18 @@ class Evaluation:
         return BuiltinBackend(self._actual, self.ranges)
 
     def run_one(
-        self, backend: Backend, number: int, stop: threading.Event | None = None, emit: Listener = ignore
+        self,
+        backend: Backend,
+        number: int,
+        stop: threading.Event | None = None,
+        emit: Listener = ignore,
+        drive: Drive | None = None,
     ) -> TrialRecord:
-        """Emits a `StepTaken` at each step."""
+        """Emits a `StepTaken` at each step. `drive` runs the trial in place of the bare policy."""
         trial = self.schedule.trial(number, self._guided)
         goal = Goal(center=trial.goal, radius=trial.goal_radius)
-        record = run_trial(
-            trial,
-            backend,
-            self.policy,
-            self.task.robot,
-            stop,
-            lambda *taken: emit(StepTaken(number, goal, *taken)),
-        )
+        drive = drive or driving(self.policy, self.task.robot)
+        record = drive(trial, backend, stop, lambda *taken: emit(StepTaken(number, goal, *taken)))
         if isinstance(self._agent, QLearningAgent):
             record.trace["state"] = [self._agent.discretize(seen.readings) for seen in record.observations]
         return record

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 
-from qnav.common.schema import Name, NamedRecord, Positive, Record, metres
+from qnav.common.schema import Name, NamedRecord, NonNegative, Positive, Record, metres
 from qnav.common.shipped import locate
 from qnav.task.shapes import Box, Length, Position, Wall
 
 MAX_WALLS = 2_000
 MAX_CORNERS = 20_000  # of all walls together
 MAX_STEPS = 20_000
+WALL_TOLERANCE = 0.01  # metres
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -40,6 +41,10 @@ class Arena(NamedRecord):
     wall_height: Annotated[Positive, metres(3.0)] = 0.10
     max_steps: Annotated[int, Field(ge=1, le=MAX_STEPS), BeforeValidator(_not_a_flag)] | None = None
     rim: Annotated[StrictBool, Field(exclude_if=bool)] = True  # if false, the boundary is not seen or felt
+    # How far a real wall may stand from its place in the file. The safety filter adds it to its margin.
+    tolerance: Annotated[NonNegative, metres(0.1), Field(exclude_if=lambda it: it == WALL_TOLERANCE)] = (
+        WALL_TOLERANCE
+    )
     places: Annotated[dict[Name, Position], Field(exclude_if=lambda places: not places)] = Field(
         default_factory=dict
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Self, get_args
 
 from pydantic import Field, StrictBool, model_validator
 
-from qnav.common.choices import Conditions
+from qnav.common.choices import Conditions, RoomKind
 from qnav.common.errors import check_choice
 from qnav.common.schema import (
     Name,
@@ -81,6 +81,7 @@ class Motors(Record):
     """What `qnav calibrate motors` measured."""
 
     virtual_seed: int | None = None  # of the virtual robot that was measured, if it was one
+    virtual_room: RoomKind | None = None  # where that was; None is the ideal room
     track: Annotated[Number, Field(ge=0.01), metres(1.0)]  # between the wheels
     lag_ms: Annotated[Number, Field(ge=-200, le=200)]  # the part of a pulse that gains no ground
     left_wheel: Wheel
@@ -99,6 +100,15 @@ class Motors(Record):
         return self
 
 
+class MarkerMount(Record):
+    """Where the robot's marker really is, from the middle of the axle."""
+
+    ahead: Annotated[Number, metres(0.5)]
+    left: Annotated[Number, metres(0.5)]
+    skew: Annotated[Number, radians(0.8)]  # from the robot's front to the marker's top edge, anticlockwise
+    height: Annotated[NonNegative, metres(3.0)]  # above the floor
+
+
 class Robot(NamedRecord):
     """The defaults are the benchmark robot."""
 
@@ -114,6 +124,7 @@ class Robot(NamedRecord):
     # No simulator needs these, so tables and worlds do not carry them.
     wiring: Wiring = Field(default=Wiring(), exclude=True)
     motors: Motors | None = Field(default=None, exclude=True)
+    marker: MarkerMount | None = Field(default=None, exclude=True)
 
     @model_validator(mode="after")
     def _head_is_on_the_body(self) -> Self:

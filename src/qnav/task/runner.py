@@ -14,12 +14,15 @@ import numpy as np
 from qnav.common.errors import TrialStoppedError
 from qnav.common.jit import direct
 from qnav.task.backend import Backend, Measurement, Scenario
+from qnav.task.guidance import Guidance
 from qnav.task.metrics import NO_STATE, TRACE, TRIAL, Rows, note_step, score_trial
 from qnav.task.pose import Pose
 from qnav.task.robot import Robot
 from qnav.task.rules import NO_ACTION, RUNNING
 from qnav.task.state import Readings
 from qnav.task.trial import Observation, Step, Trial, observe
+
+Replan = Callable[[Trial, Step], Guidance | None]  # gives the routes to follow from this step on
 
 
 class Policy(Protocol):
@@ -28,8 +31,15 @@ class Policy(Protocol):
     def reset(self) -> None:
         """Forget the last trial."""
 
-    def act(self, readings: Readings) -> int:
+    def act(self, readings: Readings, /) -> int:
         """0 forward, 1 back, 2 left or 3 right."""
+
+
+class PolicyOf(NamedTuple):
+    """A policy made of functions."""
+
+    act: Callable[[Readings], int]
+    reset: Callable[[], None] = lambda: None
 
 
 class Route(NamedTuple):
@@ -57,7 +67,11 @@ def take_step(trial: Trial, backend: Backend, number: int, action: int) -> Step:
 
 
 def episode(
-    trial: Trial, backend: Backend, choose: Callable[[Step], int], stop: threading.Event | None = None
+    trial: Trial,
+    backend: Backend,
+    choose: Callable[[Step], int],
+    stop: threading.Event | None = None,
+    replan: Replan | None = None,
 ) -> Iterator[tuple[Step, int]]:
     """Yield each step with the action chosen there. `choose` also sees the last step, to learn from it.
 
@@ -66,6 +80,9 @@ def episode(
     action = NO_ACTION
     for number in itertools.count():
         step = take_step(trial, backend, number, action)
+        if replan and (guidance := replan(trial, step)) is not trial.guidance:
+            trial, seen = trial._replace(guidance=guidance), step.seen
+            step = observe(trial, number, Measurement(seen.pose, seen.readings[2:], *seen[2:]))
         yield step, (action := choose(step))
         if step.outcome != RUNNING:
             return
@@ -80,6 +97,7 @@ def run_trial(
     robot: Robot,
     stop: threading.Event | None = None,
     on_step: Callable[[Step, int], None] = lambda step, action: None,
+    replan: Replan | None = None,
 ) -> TrialRecord:
     """Drive one trial with a policy, and score it. Its row lacks only the goal and the shortest path."""
 
@@ -88,12 +106,21 @@ def run_trial(
 
     policy.reset()
     trace, row, observations = np.zeros(trial.max_steps + 1, TRACE), np.zeros(1, TRIAL), []
-    for step, action in episode(trial, backend, choose, stop):
+    for step, action in episode(trial, backend, choose, stop, replan):
         note_step(trace, step, NO_STATE, NO_ACTION, action)
         observations.append(step.seen)
         on_step(step, action)
     score_trial(row, 0, trace, step.number, step.outcome, robot.step, robot.turn)
     return TrialRecord(row, trace[: step.number + 1], observations)
+
+
+# As `run_trial`, with the policy and the robot already chosen.
+Drive = Callable[[Trial, Backend, threading.Event | None, Callable[[Step, int], None]], TrialRecord]
+
+
+def driving(policy: Policy, robot: Robot) -> Drive:
+    """With nothing between the policy and the backend."""
+    return lambda trial, backend, stop, on_step: run_trial(trial, backend, policy, robot, stop, on_step)
 
 
 def latency_ms(policy: Policy, trials: Iterable[TrialRecord]) -> float:

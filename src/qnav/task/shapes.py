@@ -69,6 +69,12 @@ class Wall(Record):
                 )
         return self
 
+    @classmethod
+    def of_polygon(cls, polygon: shapely.Polygon) -> Self:
+        """Unchecked."""
+        outline, *holes = (tuple(ring.coords[:-1]) for ring in shapely.get_rings(polygon))
+        return cls.model_construct(points=outline, holes=tuple(holes))
+
     @property
     def rings(self) -> list[NDArray[np.float64]]:
         """The corners of its outline and then of each hole, without repeats. A disc has none."""

@@ -36,9 +36,13 @@ def refit(viewpoint: Viewpoint, planned: Floats, rays: Floats, sizes: Floats) ->
         scales = np.log(size_per_metre * distances)
         return np.append((points - planned)[:, :2] / doubts[:, None], (scales - scales.mean()) / _SIZE_SD)
 
-    fits = [least_squares(errors, np.zeros(6), args=[it]) for it in np.where(np.eye(4), _MISPLACED_M, _PLACED_M)]
+    fits = [
+        least_squares(errors, np.zeros(6), args=[it]) for it in np.where(np.eye(4), _MISPLACED_M, _PLACED_M)
+    ]
     costs, answers = np.array([fit.cost for fit in fits]), np.array([centres(fit.x)[0] for fit in fits])
     chances = np.exp(costs.min() - costs)
     points = np.average(answers, axis=0, weights=chances)
     variances = np.average(((answers - points) ** 2).sum(axis=2), axis=0, weights=chances)
-    return Viewpoint.solve(viewpoint.lens, points, rays), _PLACED_M + _DOUBT_SDS * float(variances.max() ** 0.5)
+    return Viewpoint.solve(viewpoint.lens, points, rays), _PLACED_M + _DOUBT_SDS * float(
+        variances.max() ** 0.5
+    )

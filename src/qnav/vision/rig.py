@@ -93,7 +93,8 @@ def _walls_digest(arena: Arena) -> str:
             return list(Box(center=wall.middle, size=wall.size).bounds)
         return [*wall.middle, wall.radius] if wall.radius else np.concatenate(wall.rings).ravel().tolist()
 
-    millimetres = sorted([round(1_000 * number) for number in numbers(wall)] for wall in arena.walls)
+    typed = [wall for wall in arena.walls if not wall.seen]  # the others come after the calibration
+    millimetres = sorted([round(1_000 * number) for number in numbers(wall)] for wall in typed)
     return hashlib.sha256(repr(millimetres).encode()).hexdigest()[:12]
 
 
@@ -143,7 +144,9 @@ class Rig(Viewpoint):
     layout: Layout
     # As seen, not as planned: then any three markers put a knocked camera back in the same frame.
     corner_outlines: tuple[_Outline, _Outline, _Outline, _Outline]
-    doubt: Annotated[NonNegative, metres(1.0)] | None = None  # what is left, if a misplaced one was allowed for
+    doubt: Annotated[NonNegative, metres(1.0)] | None = (
+        None  # what is left, if a misplaced one was allowed for
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -51,7 +51,9 @@ class _Trace(NamedTuple):
 class Tracker:
     """Gives a pose, or the reason for none, for each picture. It searches first where the robot last was."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, most_error: float = LEAST_MARGIN) -> None:
+        """It gives no pose that the marker's size shows to be over `most_error` metres out."""
+        self._most_error, self.size_ratio = most_error, 1.0  # the marker's last size over the expected one
         self._drift_monitor = DriftMonitor(rig)
         self._trace: _Trace | None = None
         self._since_sweep = 0
@@ -146,7 +148,8 @@ class Tracker:
                 Miss.OFF_PLANE,
                 f"The robot's marker does not look {layout.robot_marker_size:g} m wide at a height of "
                 f"{layout.robot_marker_height:g} m. Put the robot down, or give `qnav calibrate arena` "
-                "the true --robot-marker-height, --corner-height and --robot-marker-size.",
+                "the true --robot-marker-height, --corner-height and --robot-marker-size. If the marker "
+                "has been moved, run `qnav calibrate motors`.",
             )
         return Pose(float(centre.real), float(centre.imag), cmath.phase(fit))
 
@@ -155,10 +158,11 @@ class Tracker:
         self._print_scale = self._print_scale or self._drift_monitor.print_scale(picture)
         ratio = size.across / (self._print_scale or 1.0) / self.rig.layout.robot_marker_size
         self._size_ratios.append(ratio)
+        self.size_ratio = ratio
         # A reflection can spoil one picture's size, so the last few must agree.
         ratios = ratio, statistics.median(self._size_ratios)
         error = min(certain_error(it, size.doubt, metres_from_camera) for it in ratios)
-        return error > LEAST_MARGIN or abs(ratio - 1) > _SIZE_TOLERANCE
+        return error > self._most_error or abs(ratio - 1) > _SIZE_TOLERANCE
 
 
 def _find(picture: Picture, side_px: float, thorough: bool) -> list[Floats]:
