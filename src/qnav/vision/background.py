@@ -1,7 +1,6 @@
-"""Background subtraction: which pixels of a top view show a thing, and which show floor in another light.
+"""Background subtraction: how each pixel of a top view differs from the bare floor, in any light.
 
-Light multiplies, so pictures are compared by their log ratio. A shadow keeps the floor's colour and grain,
-and fades in at its edge. A thing fails at least one of those three tests.
+Light multiplies, so pictures are compared by the log of their ratio, in which 0.05 is about 5%.
 """
 
 from typing import NamedTuple
@@ -9,142 +8,142 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from qnav.vision.arrays import Flags, Floats, Picture, grey, shrunk
-from qnav.vision.lighting import LightModel, light_field
+from qnav.vision.arrays import Flags, Picture, grey, shrunk
+from qnav.vision.light_model import LightModel, light_field
+from qnav.vision.regions import square
 
-# Differences are natural logs of pixel values, so 0.05 is about 5%.
 _LOG = np.log(np.arange(256, dtype=np.float32) + 2)
-_DEEPEST_SHADOW = 0.8  # which leaves a sixth of the light, after the camera's gamma
-_LEAST_STEP = 0.03
-_LEAST_TINT = 0.025
-_SHADOW_TINT = 0.15  # for each unit of shade: the light in a shadow comes from other things than the lamp
-_MOST_TINT = 0.2  # of a coloured light on a floor whose grain still shows
+_DARKNESS = 1 / (np.arange(256, dtype=np.float32) + 8)  # noise is even in grey levels, so its log is not
+_LEAST_NOISE, _WHITE = 0.3, 253  # grey levels
+_LEAST_STEP, _LEAST_TINT = 0.03, 0.025
+_SHADOW_TINT = 0.15  # for each unit of shade, since the light in a shadow has not come from the lamp
 _MISALIGNMENT = 0.25  # the share of the floor's own local contrast that a tiny shift of the camera leaves
-_LEAST_NOISE = 0.3  # grey levels
-_GRAIN_PX = 5
-_GAP_PX = 3  # a gap in an outline that is narrower lets no floor through
-_SPECK_PX, _POCKET_PX = 8, 150  # areas
+_MOST_VOTE = 8.0  # of a pixel, so that an edge does not outvote the grain beside it
 
 
 class Difference(NamedTuple):
-    """What a top view shows that the background does not."""
+    """A top view over the background, with the smooth change of the light taken out."""
 
-    things: Flags
-    unsure: Flags  # taken for a caster's shadow, though it could be a thing of the floor's colour
-    brightening: float  # of the light, as a log ratio
-    tint: float  # likewise, of its colour
-    noise: float  # of the log ratio, on the floor
-
-
-class Caster(NamedTuple):
-    """A known thing, whose shadow is no obstacle however sharp it is."""
-
-    body: Flags
-    reach: Flags  # of its shadow
-    present: bool  # in the view; if not, it was in the background, and its shadow has lifted
+    shade: Picture  # negative where it is darker
+    tolerance: Picture  # what noise could explain, of the shade or of its slope
+    slope: Picture  # of the shade, over two pixels
+    ramp: Picture  # the part of the slope that is broad, as a penumbra is
+    grain: Picture  # the evidence that the floor's grain still shows: negative if it has gone, 0 if plain
+    tint: Picture  # the change of colour, at half the resolution
+    tinted: Flags  # where that is more than a shadow or noise would give
+    brightening: float  # of the light as a whole
+    recolouring: float
+    clipped: float  # the share of the floor that is overexposed in only one of the pictures
+    noise: float  # of the shade, on most of the floor
 
 
 class _Channels(NamedTuple):
-    """Logs. Colour is at half the resolution, since cameras send no more."""
+    """Colour is at half the resolution, since cameras send no more."""
 
-    level: Picture  # grey levels
-    shade: Picture
-    colour: list[Picture]  # blue and red, each over grey
+    level: Picture  # in grey levels
+    shade: Picture  # its log
+    colour: list[Picture]  # the logs of blue and of red, each over grey
+    weakest: Picture  # the level of the dimmer of those two
 
     @classmethod
     def of(cls, view: Picture) -> "_Channels":
         level, small = grey(view), shrunk(view, 2)
         blue, _, red = cv2.split(small)
         shade = cv2.LUT(grey(small), _LOG)
-        return cls(level, cv2.LUT(level, _LOG), [cv2.LUT(part, _LOG) - shade for part in (blue, red)])
+        return cls(
+            level,
+            cv2.LUT(level, _LOG),
+            [cv2.LUT(part, _LOG) - shade for part in (blue, red)],
+            cv2.min(blue, red),
+        )
 
 
 class Background:
     """The top view of the bare floor. Views must have an even number of rows and of columns."""
 
     def __init__(self, view: Picture) -> None:
+        self._view = view
         self._floor = floor = _Channels.of(view)
         self._light = LightModel((len(view) // 2, view.shape[1] // 2))
-        self._grain = _detail(floor.shade)
+        self._gradient = gradient(floor.shade)
+        # A steady slope is no grain. It may be the edge of a shadow that has lifted since.
+        steady = cv2.magnitude(*(cv2.blur(part, (7, 7)) for part in self._gradient))
+        self._floor_ramp = np.minimum(steady, 2 * _ramp(cv2.magnitude(*self._gradient), 7))
         self._slack = _MISALIGNMENT * _contrast(floor.shade)
         self._colour_slack = _MISALIGNMENT * np.hypot(*map(_contrast, floor.colour))
 
-    def subtract(self, view: Picture, usable: Flags, casters: list[Caster]) -> Difference:
-        """Only the `usable` pixels are judged."""
+    def subtract(self, view: Picture, usable: Flags) -> Difference:
+        """The light and the noise are estimated from the `usable` pixels."""
         now, floor = _Channels.of(view), self._floor
         shade = now.shade - floor.shade
         colour = [after - before for after, before in zip(now.colour, floor.colour, strict=True)]
-        light = self._light.fit([shrunk(shade, 2), *colour], usable[::2, ::2])
+        light = self._light.fit([shade[::2, ::2], *colour], usable[::2, ::2])
         for ratio, surface in zip([shade, *colour], light, strict=True):
             ratio -= light_field(surface, ratio.shape)
 
-        detail = _detail(shade)
-        # A sensor's noise is about the same in grey levels everywhere, so its log grows in the dark.
-        darkness = 1 / (cv2.min(now.level, floor.level) + np.float32(8))
-        noise = darkness * max(_spread(detail, darkness, usable), _LEAST_NOISE)
-        grain_kept, grain_lost = self._grain_test(detail, noise)
-        tint, tinted = self._colour_test(colour, shade, darkness, usable)
-        tolerance = cv2.max(3.5 * noise, _LEAST_STEP) + self._slack
-        change = np.abs(shade)
-        certain = (tinted & ~(grain_kept & (tint < _MOST_TINT))) | grain_lost
-        certain |= change > tolerance + _DEEPEST_SHADOW
-        edges = _sharp_edges(shade, tolerance) & ~grain_kept
-        regions = _Regions(~certain & ~edges)
-        bare = regions.where(regions.is_floor(usable & (grain_kept | (change < 0.6 * tolerance))))
-        unsure = np.zeros_like(bare)
-        for caster in casters:
-            shaded = shade < -_LEAST_STEP if caster.present else shade > _LEAST_STEP
-            fits = (regions.share(caster.body) > 0) & (regions.share(shaded & caster.reach) > 0.9)
-            unsure |= regions.where(fits) & ~bare
-        bare |= unsure
-        bare |= _between_neighbours(shade, bare, tolerance) & ~certain
-        things = _tidied(usable & ~bare)
-        means = light[:, 0, 0]
-        return Difference(
-            things & usable,
-            unsure,
-            float(means[0]),
-            float(np.hypot(*means[1:])),
-            float(np.median(noise[::8, ::8])),
-        )
-
-    def _grain_test(self, detail: Picture, noise: Picture) -> tuple[Flags, Flags]:
-        """Where the floor's grain still shows, and where it has gone. A plain floor has neither."""
-        # Each pixel's say is limited, so that an edge does not outvote the grain beside it.
-        limit = 4 * noise
-        errors = [cv2.min(np.abs(error), limit) / noise for error in (detail, detail + self._grain)]
-        if_floor, if_plain = (cv2.blur(shrunk(error * error, 2), (3, 3)) for error in errors)
-        kept = if_plain > 2 * if_floor + 1
-        lost = if_floor > 2.5 * if_plain + 2.5
-        return _doubled(kept.view(np.uint8)).view(bool), _doubled(lost.view(np.uint8)).view(bool)
-
-    def _colour_test(
-        self, colour: list[Picture], shade: Picture, darkness: Picture, usable: Flags
-    ) -> tuple[Picture, Flags]:
-        """How much the colour has changed, and where that is more than a shadow would change it."""
+        slopes = gradient(shade)
+        slope = cv2.magnitude(*slopes)
+        ramp = _ramp(slope, 5)
+        darkness = cv2.LUT(cv2.min(now.level, floor.level), _DARKNESS)
+        noise = darkness * max(_spread(slopes[0], darkness, usable), _LEAST_NOISE)
         tint = cv2.magnitude(*(cv2.GaussianBlur(part, (3, 3), 0.6) for part in colour))
-        darkness = shrunk(darkness, 2)
-        noise = darkness * _spread(tint, darkness, usable[::2, ::2])
-        allowed = (
-            cv2.max(2.2 * noise, _LEAST_TINT) + self._colour_slack + _SHADOW_TINT * np.abs(shrunk(shade, 2))
+        brightening, *recolouring = light[:, 0, 0].tolist()
+        return Difference(
+            shade=shade,
+            tolerance=np.maximum(3.5 * noise, _LEAST_STEP) + self._slack,
+            slope=slope,
+            ramp=ramp,
+            grain=self._grain_evidence(slopes, cv2.max(noise, cv2.max(ramp / 2, self._floor_ramp))),
+            tint=tint,
+            tinted=self._tinted(
+                tint,
+                shade[::2, ::2],
+                cv2.LUT(cv2.min(now.weakest, floor.weakest), _DARKNESS),
+                usable[::2, ::2],
+            ),
+            brightening=brightening,
+            recolouring=float(np.hypot(*recolouring)),
+            clipped=_clipped(view, self._view, shade),
+            noise=float(np.median(noise[::16, ::16])),
         )
-        return _doubled(tint), cv2.resize(tint - allowed, None, fx=2, fy=2) > 0
+
+    def _grain_evidence(self, slopes: list[Picture], noise: Picture) -> Picture:
+        """A log likelihood ratio. On the floor the ratio is flat, and on a plain thing the picture is."""
+        weight, evidence = 0.5 / noise**2, np.zeros_like(noise)
+        for of_ratio, of_floor in zip(slopes, self._gradient, strict=True):
+            # One picture has half the variance of a ratio, and the 0.25 makes that up.
+            evidence += _capped((of_ratio + of_floor) ** 2 * weight + 0.25)
+            evidence -= _capped(of_ratio**2 * weight)
+        return evidence
+
+    def _tinted(self, tint: Picture, shade: Picture, darkness: Picture, usable: Flags) -> Flags:
+        noise = darkness * _spread(tint, darkness, usable)
+        allowed = np.maximum(2.4 * noise, _LEAST_TINT) + self._colour_slack + _SHADOW_TINT * np.abs(shade)
+        allowed = np.maximum(allowed, 0.35 * cv2.dilate(tint, square(3)))  # colour bleeds past an edge
+        return np.asarray(cv2.resize(tint - allowed, None, fx=2, fy=2) > 0)
 
 
-def _square(side: int) -> Picture:
-    return np.ones((side, side), np.uint8)
+def gradient(shade: Picture) -> list[Picture]:
+    """Across and down, as the change over two pixels."""
+    return [cv2.Sobel(shade, -1, across, 1 - across, scale=0.25) for across in (1, 0)]
 
 
-def _doubled(picture: Picture) -> Picture:
-    return cv2.resize(picture, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+def _clipped(one: Picture, other: Picture, shade: Picture) -> float:
+    some = np.s_[::16, ::16]
+    in_one, in_other = (view[some].max(axis=2) >= _WHITE for view in (one, other))
+    return float(np.mean((in_one != in_other) & (np.abs(shade[some]) < 0.15)))  # a white thing is lighter
 
 
-def _detail(shade: Picture) -> Picture:
-    return np.asarray(shade - cv2.blur(shade, (_GRAIN_PX, _GRAIN_PX)))
+def _capped(votes: Picture) -> Picture:
+    return cv2.threshold(votes, _MOST_VOTE, 0, cv2.THRESH_TRUNC, votes)[1]
+
+
+def _ramp(slope: Picture, width_px: int) -> Picture:
+    return cv2.morphologyEx(slope, cv2.MORPH_OPEN, square(width_px))
 
 
 def _contrast(shade: Picture) -> Picture:
-    return cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, _square(3))
+    return cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, square(3))
 
 
 def _spread(errors: Picture, scale: Picture, usable: Flags) -> float:
@@ -152,56 +151,3 @@ def _spread(errors: Picture, scale: Picture, usable: Flags) -> float:
     some = np.s_[::7, ::7]
     sample = np.abs(errors[some] / scale[some])[usable[some]]
     return 1.48 * float(np.median(sample)) if sample.size else 0.0
-
-
-def _sharp_edges(shade: Picture, tolerance: Picture) -> Flags:
-    """Where the slope is a narrow ridge. Across a shadow's penumbra it is a broad one."""
-    slope = cv2.magnitude(*(cv2.Sobel(shade, -1, *order, scale=0.25) for order in ((1, 0), (0, 1))))
-    broad = cv2.morphologyEx(slope, cv2.MORPH_OPEN, _square(5))
-    return np.asarray(slope > tolerance + 2 * broad)
-
-
-class _Regions:
-    """The connected parts of a mask. Arrays of their properties are indexed by label, and label 0 is none."""
-
-    def __init__(self, mask: Flags) -> None:
-        wide = cv2.erode(mask.view(np.uint8), _square(_GAP_PX))
-        self._count, self._labels = cv2.connectedComponents(wide, connectivity=4)
-        self._sampled = self._labels[::2, ::2].astype(np.intp)
-        self._areas = np.bincount(self._sampled.ravel(), minlength=self._count)
-        self._areas[0] = 0
-
-    def share(self, mask: Flags) -> Floats:
-        """Of each region, that is in `mask`."""
-        return np.bincount(self._sampled[mask[::2, ::2]], minlength=self._count) / np.maximum(self._areas, 1)
-
-    def is_floor(self, seeds: Flags) -> Flags:
-        """The largest region, and those with a fair share of pixels that are like the floor."""
-        return np.asarray(((self.share(seeds) - 0.25) * self._areas > 2) | (self._areas == self._areas.max()))
-
-    def where(self, chosen: Flags) -> Flags:
-        """The pixels of the chosen regions."""
-        if not chosen[1:].any():
-            return np.zeros(self._labels.shape, bool)
-        table = np.append(False, chosen[1:]).view(np.uint8)
-        return cv2.dilate(table.take(self._labels), _square(_GAP_PX)).view(bool)
-
-
-def _between_neighbours(shade: Picture, bare: Flags, tolerance: Picture) -> Flags:
-    """Pixels no lighter or darker than the floor nearby, as on the sharp part of a shadow's edge."""
-    away = np.float32(100) * ~bare
-    lightest, darkest = cv2.dilate(shade - away, _square(7)), cv2.erode(shade + away, _square(7))
-    return np.asarray((shade < lightest + tolerance / 2) & (shade > darkest - tolerance / 2))
-
-
-def _tidied(things: Flags) -> Flags:
-    """Without specks, and without pockets where a thing happens to look like the floor."""
-    mask = cv2.morphologyEx(things.view(np.uint8), cv2.MORPH_CLOSE, _square(3))
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-    areas = [cv2.contourArea(outline, oriented=True) for outline in outlines]  # positive for a hole
-    for outline, area in zip(outlines, areas, strict=True):
-        if 0 < area < _POCKET_PX:
-            cv2.fillPoly(mask, [outline], (1,))
-        elif area <= 0 and len(outline) / 2 + 1 - area < _SPECK_PX:  # its pixels, by Pick's theorem
-            cv2.fillPoly(mask, [outline], (0,))
-    return mask.view(bool)

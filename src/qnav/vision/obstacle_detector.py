@@ -7,10 +7,12 @@ import numpy as np
 
 from qnav.task.pose import Pose
 from qnav.vision.arrays import Flags, Floats, Picture
-from qnav.vision.background import Background, Caster, Difference
+from qnav.vision.background import Background, Difference
 from qnav.vision.markers import find_sized
 from qnav.vision.outlines import CELLS, side_length
 from qnav.vision.rig import ROBOT_ID, Rig
+from qnav.vision.segmentation import Caster, segment
+from qnav.vision.side_faces import Nadir
 from qnav.vision.top_view import Rectifier, TopView
 
 _POSE_ERROR_M = 0.01
@@ -18,9 +20,9 @@ _WIRES_M = 0.01  # above the marker
 _CIRCLE = np.exp(1j * np.linspace(0, math.tau, 32, endpoint=False))
 _BLUR_PX = 1.5  # of the top view
 _SHADOW_HEIGHTS = 2.0  # the length of the robot's shadow, at most
-_MAX_BRIGHTENING, _MAX_TINT, _MAX_NOISE = 0.9, 0.4, 0.06  # log ratios of pixel values
-_MAX_COVERED = 0.6  # of the floor that is seen
-_LEAST_SEEN = 0.3
+_MAX_BRIGHTENING, _MAX_RECOLOURING, _MAX_NOISE = 0.9, 0.4, 0.06  # log ratios of pixel values
+_SAME_LIGHT = 0.1
+_LEAST_SEEN, _MAX_COVERED, _MAX_CLIPPED = 0.3, 0.6, 0.05  # shares of the floor
 
 _RETAKE = "or clear the floor and run `qnav calibrate arena` again."
 _OUT_OF_VIEW = "The camera sees too little of the floor. Aim it again, and run `qnav calibrate arena`."
@@ -67,11 +69,15 @@ class ObstacleDetector:
         robots = [*self._parked, self._robot(rig_now, robot, present=True)] if robot else self._parked
         for caster in robots:
             seen &= ~caster.body
-        difference = self._background.subtract(self._rectifier.rectify(picture), seen, robots)
-        if problem := _misfit(difference, seen):
+        difference = self._background.subtract(self._rectifier.rectify(picture), seen)
+        if problem := _light_problem(difference):
             return self._refusal(problem)
-        seen_cells = ~self._view.in_cells(~seen | difference.unsure)
-        return FloorView(self._view.in_cells(difference.things) & seen_cells, seen_cells, None)
+        x, y, height = rig_now.position
+        things, unsure = segment(difference, seen, robots, Nadir(self._view.pixel_of((x, y)), height))
+        if np.count_nonzero(things) > _MAX_COVERED * np.count_nonzero(seen):
+            return self._refusal(_OTHER_FLOOR)
+        seen_cells = ~self._view.in_cells(~seen | (unsure & ~things))
+        return FloorView(self._view.in_cells(things) & seen_cells, seen_cells, None)
 
     def _refusal(self, problem: str) -> FloorView:
         return FloorView(np.zeros(self._view.cells, bool), np.zeros(self._view.cells, bool), problem)
@@ -109,11 +115,9 @@ def robot_poses(picture: Picture, rig: Rig) -> list[Pose]:
     return poses
 
 
-def _misfit(difference: Difference, seen: Flags) -> str | None:
-    if abs(difference.brightening) > _MAX_BRIGHTENING or difference.tint > _MAX_TINT:
+def _light_problem(difference: Difference) -> str | None:
+    if abs(difference.brightening) > _MAX_BRIGHTENING or difference.recolouring > _MAX_RECOLOURING:
         return _OTHER_LIGHT
-    if difference.noise > _MAX_NOISE:
-        return _TOO_DARK
-    if np.count_nonzero(difference.things) > _MAX_COVERED * np.count_nonzero(seen):
-        return _OTHER_FLOOR
-    return None
+    if difference.clipped > _MAX_CLIPPED and abs(difference.brightening) > _SAME_LIGHT:
+        return _OTHER_LIGHT
+    return _TOO_DARK if difference.noise > _MAX_NOISE else None

@@ -29,7 +29,7 @@ class TopView:
     """Pixels on the floor, a whole number of them to each cell of the arena. Row 0 is the lowest y."""
 
     def __init__(self, rig: Rig, cell: float) -> None:
-        self._per_cell = max(1, round(cell / finest_cell(rig)))
+        self._per_cell = max(1, int(cell / finest_cell(rig) + 0.25))
         self.pixel_m = cell / self._per_cell
         width, height = rig.layout.arena_size
         self.cells = math.ceil(height / cell), math.ceil(width / cell)
@@ -47,6 +47,10 @@ class TopView:
         coarse = viewpoint.project(np.dstack([points, np.zeros(points.shape[:2])])).astype(np.float32)
         fine = cv2.resize(coarse, None, fx=_COARSE_PX, fy=_COARSE_PX, interpolation=cv2.INTER_LINEAR)
         return fine[_COARSE_PX:, _COARSE_PX:][: self.shape[0], : self.shape[1]]
+
+    def pixel_of(self, point: tuple[float, float]) -> complex:
+        """Its column + i row."""
+        return complex(*(point - self._origin) / self.pixel_m)
 
     def silhouette(self, viewpoint: Viewpoint, points: Floats) -> Flags:
         """The pixels that a convex solid with these corners (n, 3) covers or hides from the camera."""

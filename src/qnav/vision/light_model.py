@@ -1,12 +1,14 @@
 """How the light has changed between two pictures: a smooth field, fitted robustly to their log ratio."""
 
+import functools
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from qnav.vision.arrays import Flags, Floats, Picture
 
-_SAMPLES = 1_500
-_DEGREES = 1, 1, 2, 2, 3, 4, 4  # a stiff surface comes first, so that it cannot bend to a large thing
+_SAMPLES = 800
+_DEGREES = 1, 1, 2, 3, 4, 4  # a stiff surface comes first, so that it cannot bend to a large thing
 _STIFFNESS = 0.05  # a ridge penalty, in samples, which keeps the surface calm where things hide the floor
 _LEAST_SPREAD = 0.006
 _OUTLIER_SPREADS = 3.0
@@ -47,5 +49,6 @@ def light_field(surface: Floats, shape: tuple[int, ...]) -> Picture:
     return np.asarray(_polynomials(shape[0]) @ surface.astype(np.float32) @ _polynomials(shape[1]).T)
 
 
+@functools.lru_cache(maxsize=16)
 def _polynomials(count: int) -> Picture:
     return legvander((2 * np.arange(count) + 1) / count - 1, max(_DEGREES)).astype(np.float32)

@@ -1,0 +1,131 @@
+"""Decides which differences from the floor are things, and which are shadows or patches of light.
+
+A shadow keeps the floor's colour and grain, and fades in at its edge. A thing fails one of those tests.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from qnav.vision.arrays import Flags, Picture, shrunk
+from qnav.vision.background import Difference, gradient
+from qnav.vision.regions import Regions, grown, square, tidied
+from qnav.vision.side_faces import COLOURED, Nadir, side_faces
+
+_DEEPEST_SHADOW = 0.8  # as a log ratio: it leaves a sixth of the light, after the camera's gamma
+_MOST_TINT = 0.2  # of a coloured light, on a floor whose grain still shows
+# The mean evidence of grain that counts, over 6 pixels each way, and over about 12.
+_GRAIN_KEPT, _GRAIN_PLAINLY_KEPT, _GRAIN_LOST, _GRAIN_WIDELY_LOST = 2.0, 4.0, -5.0, -1.3
+_SHARP = 0.25  # the share of a thing's edge that a small blur takes away, in a camera that is in focus
+_GAP_PX, _WIDE_GAP_PX = 3, 9
+_LEAST_REGION_PX, _LEAST_LEAKY_PX = 20, 100  # areas
+_SHORT_SHADOW_PX, _SLIVER_PX = 15, 3
+_LEVELS = 100  # grey levels to a unit of shade, where bytes are quicker than floats
+
+
+class Caster(NamedTuple):
+    """A known thing, whose shadow is no obstacle however sharp it is."""
+
+    body: Flags
+    reach: Flags  # of its shadow
+    present: bool  # if not, it stood in the floor picture, and its shadow has lifted
+
+
+class Segments(NamedTuple):
+    """Pixels in neither mask are bare floor."""
+
+    things: Flags
+    unsure: Flags  # taken for a caster's shadow, though a thing of the floor's colour would look the same
+
+
+def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir: Nadir) -> Segments:
+    """Sharp edges cut the view into regions, and each region is judged as a whole."""
+    shade, tolerance = difference.shade, difference.tolerance
+    excess = np.abs(shade) - tolerance
+    votes = shrunk(difference.grain, 2)
+    grain = cv2.blur(votes, (3, 3))
+    lost = (grain < _GRAIN_LOST) | (cv2.GaussianBlur(votes, (9, 9), 1.5) < _GRAIN_WIDELY_LOST)
+    for caster in casters:
+        if not caster.present:  # the edge of its shadow was no grain
+            lost &= ~(caster.reach[::2, ::2] & (shade[::2, ::2] > -tolerance[::2, ::2]))
+    relit = (grain > _GRAIN_KEPT) & (difference.tint < _MOST_TINT)
+    certain = (difference.tinted & ~_doubled(relit)) | _doubled(lost) | (excess > _DEEPEST_SHADOW)
+    edges = (difference.slope > tolerance + 2 * difference.ramp) & _doubled(grain < _GRAIN_PLAINLY_KEPT)
+
+    regions = Regions(~(certain | edges), _GAP_PX)
+    # Where a thing happens to match its shadow, its outline has a gap. Wider necks are tried for that.
+    leaky = Regions(regions.background, _WIDE_GAP_PX)
+    test = _FloorTest(difference, edges & grown(regions.background, 2) & usable, certain)
+    bare = regions.background | regions.mask(test.passed(regions))
+    bare &= ~leaky.mask(~test.passed(leaky) & (leaky.areas > _LEAST_LEAKY_PX))
+    unsure = regions.mask(_is_cast(regions, shade, casters)) & ~bare
+    bare |= unsure
+    bare |= _between_neighbours(difference, bare) & ~certain
+
+    things = tidied(usable & ~bare)
+    things |= side_faces(things, difference, edges, nadir)
+    # Colour marks an edge exactly, and grain does not. So beside other things the floor must prove itself.
+    doubtful = (excess > 0) | edges | _doubled(grain < -0.5)
+    doubtful &= ~_doubled((grain > _GRAIN_KEPT) | grown(difference.tint > COLOURED, 5))
+    things |= grown(things, 2) & doubtful & usable
+    slivers = _slivers(things, casters)
+    return Segments(tidied(things & ~slivers, _WIDE_GAP_PX) & usable, unsure | slivers)
+
+
+def _slivers(things: Flags, casters: list[Caster]) -> Flags:
+    """What sticks out of a caster's mask by very little is part of it."""
+    fringe = np.zeros_like(things)
+    for caster in casters:
+        fringe |= grown(caster.body, _SLIVER_PX)
+    return things & fringe & ~grown(things & ~fringe, _SLIVER_PX)
+
+
+def _doubled(mask: Flags) -> Flags:
+    return cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST).view(bool)
+
+
+class _FloorTest:
+    """Judges regions. The grain decides if it can. Otherwise floor is unchanged, or is a soft shadow."""
+
+    def __init__(self, difference: Difference, outlines: Flags, certain: Flags) -> None:
+        self._difference = difference
+        # A penumbra widens with distance, so a shadow that has an outline lies close to what casts it.
+        casting = difference.tinted | (difference.shade > 2 * difference.tolerance)
+        self._near_a_thing = grown(casting, _SHORT_SHADOW_PX)
+
+        # Blurring takes more from a sharp edge than from a soft one. Noise averages out along an outline.
+        pixels = np.flatnonzero(outlines)
+        detail = difference.shade - cv2.GaussianBlur(difference.shade, (5, 5), 0)
+        slope = difference.slope.take(pixels)
+        taken = slope * np.hypot(*(part.take(pixels) for part in gradient(detail)))
+        sharp = min(_SHARP, taken.sum() / max(slope @ slope, 1e-9))  # less, if the camera is out of focus
+        own = ~grown(certain, 1).take(pixels)
+        self._outlines, self._sharpness = pixels[own], (taken - sharp * slope**2)[own]
+
+    def passed(self, regions: Regions) -> Flags:
+        shade, tolerance = regions.values(self._difference.shade), regions.values(self._difference.tolerance)
+        grain = regions.mean(regions.values(self._difference.grain))
+        doubt = 0.5 + 6 / np.sqrt(regions.areas + 1)  # the bias that unequal noise gives, and chance
+        unchanged = regions.mean(np.abs(shade) < 0.6 * tolerance) > 0.25
+        unchanged &= regions.areas > _LEAST_REGION_PX
+        shadow = regions.mean((shade < 0) & regions.values(self._near_a_thing)) > 0.9
+        shadow &= regions.sum_beside(self._outlines, self._sharpness, reach=2) < 0
+        return np.asarray((grain > doubt) | ((unchanged | shadow) & (grain > -doubt)))
+
+
+def _is_cast(regions: Regions, shade: Picture, casters: list[Caster]) -> Flags:
+    """The regions that touch a caster, and are shaded as far as its shadow could fall and no further."""
+    cast, shades = np.zeros(len(regions.areas), bool), regions.values(shade)
+    for caster in casters:
+        shaded = (shades < 0 if caster.present else shades > 0) & regions.values(caster.reach)
+        cast |= (regions.mean(regions.values(caster.body)) > 0) & (regions.mean(shaded) > 0.9)
+    return cast
+
+
+def _between_neighbours(difference: Difference, bare: Flags) -> Flags:
+    """Pixels no lighter or darker than the floor nearby, as on the sharp part of a shadow's edge."""
+    level = cv2.convertScaleAbs(difference.shade, alpha=_LEVELS, beta=128)
+    slack, away = cv2.convertScaleAbs(difference.tolerance, alpha=_LEVELS / 2), ~bare * np.uint8(255)
+    lightest, darkest = cv2.dilate(level & ~away, square(7)), cv2.erode(level | away, square(7))
+    return np.asarray((level <= cv2.add(lightest, slack)) & (level >= cv2.subtract(darkest, slack)))
