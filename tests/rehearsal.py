@@ -30,9 +30,9 @@ def virtual_session(arena, robot=None, seed=0, rig=None, purpose="test", room="i
             said.append(event.text)
 
     with open_session(settings, rig, obstacles, purpose, note) as session:
-        executor, world = session
+        executor, world, rig, _ = session
         executor.console.keyboards.append(lambda: [keys.pop(0)] if keys else [])
-        rig, drives = executor.localizer.tracker.rig, Drives(world.emulator)
+        drives = Drives(world.emulator)
         yield SimpleNamespace(
             session=session,
             executor=executor,

@@ -41,6 +41,8 @@ VIRTUAL = (
     "virtual.toml",
     "--out",
     "run",
+    "--room",
+    "ideal",
 )
 REAL = "deploy", "near.npy", "--camera", "0", "--no-view", "--out", "run"
 

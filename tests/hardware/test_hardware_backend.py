@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+import shapely
 from rehearsal import MARGIN, after, calibrated, rehearsal, virtual_session, when
 from scenes import arena_with, exact_scenario
 
@@ -16,7 +17,7 @@ from qnav.hardware.motor_calibration import MotorCalibrator
 from qnav.hardware.motor_model import Motion, MotorModel
 from qnav.hardware.safety_filter import is_safe
 from qnav.learn.table import Table
-from qnav.planning.obstacle_map import ObstacleMap
+from qnav.planning.obstacle_map import Obstacle, ObstacleMap
 from qnav.runs.deploy import Deployment
 from qnav.runs.journal import Journal
 from qnav.runs.schedule import TrialSchedule
@@ -213,7 +214,7 @@ def deploy(it, folder, trials):
     """Returns the fault that ended the run, if any, and the summary."""
     table, robot = Table.load("obstacle12"), Robot(motors=calibrated()[1])
     table.origin["robot"]["margin"] = MARGIN
-    settings = DeploySettings(table="table", virtual=True, trials=trials, view=False)
+    settings = DeploySettings(table="table", virtual=True, room="ideal", trials=trials, view=False)
     evaluation = Evaluation(table, TrialSchedule(Task.load("obstacle12", robot)), trials)
 
     def follow(event):
@@ -348,7 +349,7 @@ def test_motors_that_suddenly_weaken_do_not_make_every_drive_a_collision():
         it.world.chassis.charge *= 0.87  # about a quarter of its speed
         collided = []
         for number in range(12):
-            it.executor.obstacles.detected.clear()
+            it.executor.live_map.forget_unseen()
             collided.append(it.backend.step(number % 2).collided)
         assert not any(collided[3:]) and not it.world.chassis.contacts
 
@@ -381,7 +382,7 @@ def test_a_halt_is_no_part_of_an_actions_time_and_ctrl_c_in_the_window_ends_the_
 def test_being_too_near_one_thing_is_no_excuse_for_touching_another():
     obstacles = ObstacleMap(arena_with([(0.3, 0, 0.02, 0.4), (0.18, -0.082, 0.1, 0.02)]), load_robot(None))
     pose = Pose(0.18, 0, 0)  # 40 mm from the wall ahead, and 2 mm from the one beside it
-    obstacles.note_detected(pose, (math.inf, 0.05, math.inf))
+    obstacles.update([Obstacle(shapely.box(0.2, 0.08, 0.25, 0.1), "sonar")], ())
     assert not is_safe(obstacles, pose, 0.0475, MARGIN) and not is_safe(obstacles, pose, 0.0, MARGIN)
     assert is_safe(obstacles, pose, -0.0475, MARGIN)
 

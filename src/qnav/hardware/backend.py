@@ -34,6 +34,7 @@ class HardwareBackend:
     ) -> None:
         self.name, self._executor, self._obstacles = name, executor, executor.obstacles
         self._motor_model, self._margin, self.range_source = model, margin, range_source
+        executor.always_scans = range_source == "sonar"
         self.monitor = ContactMonitor(executor, model, margin)
         self._homing = None if manual else Homing(executor, self.monitor, margin)
         self._warm, self._measured_at = False, 0.0

@@ -28,6 +28,7 @@ class LiveMap:
         self.obstacles, self._tell = obstacles, tell
         self.sonar = SonarLayer(obstacles, obstacles.arena.tolerance + _UNCALIBRATED_M)
         self.camera: CameraLayer | None = None
+        self.sees = False  # whether the camera's last picture could be used
         self._pictured_at, self._problem = -PICTURE_EVERY_S, ""
 
     def begin(self, margin: float, rig: Rig, floor: Picture | None, is_marker_measured: bool) -> None:
@@ -49,6 +50,7 @@ class LiveMap:
             return False
         self._pictured_at = frame.time
         problem = self.camera.add_picture(frame, localizer.tracker.rig, localizer.pose)
+        self.sees = not problem
         if problem and problem != self._problem:
             self._problem = problem
             self._tell(f"{_SONAR_ONLY} {problem}")

@@ -11,7 +11,7 @@ from qnav.vision.camera import Camera, CameraError, Frame
 from qnav.vision.rig import Rig
 from qnav.vision.tracker import Tracker
 
-LOOK_EVERY_S = 0.1
+_LOOK_EVERY_S = 0.1
 STALE_S = 0.3  # one missed look is no alarm: a moving marker blurs
 _STILL_M, _STILL_RAD = 0.0015, 0.02
 _FROZEN = "The camera's picture has frozen. Check its cable."
@@ -43,9 +43,9 @@ class Localizer:
         self.tracker, self.mount = Tracker(self._rig.model_copy(update={"layout": layout}), most_error), mount
         self.pose = self._rest = None
 
-    def look(self) -> None:
+    def look(self, every_s: float = _LOOK_EVERY_S) -> None:
         """Track the newest frame, if it is time to."""
-        if self.frame and self._clock.now() - self.frame.time < LOOK_EVERY_S:
+        if self.frame and self._clock.now() - self.frame.time < every_s:
             return
         frame = self._camera.newest()
         if not frame or (self.frame and frame.time == self.frame.time):

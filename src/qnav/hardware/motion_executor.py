@@ -9,10 +9,10 @@ from qnav.hardware.link.messages import BRAKE_MS
 from qnav.hardware.link.requests import SCAN_S
 from qnav.hardware.link.transport import LinkError
 from qnav.hardware.live_map import LiveMap
-from qnav.hardware.localizer import LOOK_EVERY_S, Localizer, near
+from qnav.hardware.localizer import Localizer, near
 from qnav.hardware.motor_model import Command, Motion, dead_wheel
 from qnav.hardware.operator_console import OperatorConsole
-from qnav.hardware.robot_driver import Echoes, RobotDriver
+from qnav.hardware.robot_driver import PING_S, Echoes, RobotDriver
 from qnav.task.backend import TrialVoidError
 from qnav.task.pose import Pose
 from qnav.task.state import Ranges
@@ -20,7 +20,7 @@ from qnav.task.state import Ranges
 PATIENCE_S = 300.0  # with a lost pose or link, before the run ends
 HANDS_OFF_S = 2.0  # at rest after any trouble, before it moves again
 _CAMERA_LAG_S = 1.0  # at most. Only when a move shows no motion is all of it waited out
-_POLL_S = 0.02
+_POLL_S, _QUICK_LOOK_S = 0.01, 0.06
 _MOVED = 0.003, 0.04  # metres and radians
 _NUDGED = 0.008, 0.08
 _KNOCK_M = 0.003
@@ -41,6 +41,7 @@ class MotionExecutor:
         self.clock, self.obstacles = driver.link.clock, live_map.obstacles
         self.pose = Pose(0.0, 0.0, 0.0)
         self.echoes: Ranges = _NOTHING_DETECTED  # of the last scan
+        self.always_scans = False  # for a policy that reads the sonar
         self.intruder = False  # whether it is waiting for a hand or a foot to go
         self._faults, self._camera_moved = 0, 0.0
         self._astray = deque[bool](maxlen=_ASTRAY_MEMORY)
@@ -67,16 +68,21 @@ class MotionExecutor:
     def move(self, command: Command) -> Motion | None:
         """What the camera saw it do, or None if it was cut short. Either way `pose` is then up to date."""
         before, echoes = self.pose, None
+        # While the camera keeps the map, a move that gains no ground needs only a look ahead.
+        scans = self.always_scans or not self.live_map.sees or bool(command.track and command.meant.metres)
+        drive, scan_s = (
+            (self.driver.drive_and_scan, SCAN_S) if scans else (self.driver.drive_and_ping, PING_S)
+        )
         braked_at = self.clock.now() + (command.duration_ms + BRAKE_MS) / 1000
         try:
-            echoes = self.driver.drive_and_scan(*command[:3], lambda: bool(self._trouble()))
+            echoes = drive(*command[:3], lambda: bool(self._trouble()))
         except LinkError as error:
             self._note_fault(error)
             self.pose = self._rest(HANDS_OFF_S)
         else:
             self._faults = 0
-            braked_at = max(braked_at, self.clock.now() - SCAN_S)  # the radio may have held the move up
-            self.pose = self._rest(LOOK_EVERY_S / 2, braked_at, before)
+            braked_at = max(braked_at, self.clock.now() - scan_s)  # the radio may have held the move up
+            self.pose = self._rest(_QUICK_LOOK_S, braked_at, before)
         seen = Motion.between(before, self.pose)
         at_wall = self.obstacles.touches(self.pose[:2])  # which can hold a wheel, or spin the robot
         if echoes and not at_wall and (side := dead_wheel(seen, command)):
@@ -136,6 +142,8 @@ class MotionExecutor:
 
         def at_rest() -> bool:
             nonlocal still_s, since
+            if after:  # every moment counts towards the action's time
+                self.localizer.look(_QUICK_LOOK_S)
             if self._trouble():
                 still_s, since = HANDS_OFF_S, self.clock.now()
                 return False
@@ -180,7 +188,7 @@ class MotionExecutor:
     def _look_at_floor(self) -> None:
         camera = self.live_map.camera
         for _ in range(_MOST_PICTURES if camera else 0):
-            self._wait(lambda: self.live_map.add_picture(self.localizer, LOOK_EVERY_S))
+            self._wait(lambda: self.live_map.add_picture(self.localizer, _QUICK_LOOK_S))
             if not (camera and camera.undecided):
                 break
         self.intruder = self.live_map.has_intruder(self.pose, self.clock.now())

@@ -1,6 +1,7 @@
 """The robot as it is wired: here left, right and forward are its own, and ranges are metres."""
 
 import math
+import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from qnav.hardware.link import messages
 from qnav.hardware.link.requests import Link, MoveResult
 from qnav.task.robot import Robot
 
+PING_S = 0.16  # for three pings ahead
 _SONAR_FAULTS = {
     messages.SONAR_STUCK: "The sonar's echo line stays high. Check its wire to A1, and restart the robot.",
     messages.SONAR_SILENT: "The sonar does not answer. Check its power, and its trigger wire to A0.",
@@ -43,6 +45,11 @@ class RobotDriver:
 
     def drive_and_scan(self, left: int, right: int, duration_ms: int, halt: Callable[[], bool]) -> Echoes:
         return self._echoes(self.link.move(*self._duties(left, right), duration_ms, self._look, halt))
+
+    def drive_and_ping(self, left: int, right: int, duration_ms: int, halt: Callable[[], bool]) -> Echoes:
+        """Quicker than a scan, as the head only looks ahead. The side ranges are NaN."""
+        pings = echoes_of(self.link.move(*self._duties(left, right), duration_ms, 0, halt))
+        return pings._replace(ranges=(statistics.median(pings.ranges), math.nan, math.nan))
 
     def scan(self, halt: Callable[[], bool] | None = None) -> Echoes:
         return self._echoes(self.link.scan(self._look, halt))

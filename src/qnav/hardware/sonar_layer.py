@@ -52,7 +52,7 @@ class SonarLayer:
         head = ahead(pose, self._robot.head.offset)
 
         def sift(side: int, echo: float) -> float:
-            if echo > self._sight:
+            if not echo <= self._sight:  # or NaN, where the head did not look
                 return math.inf
             beam = shapely.Polygon([head, *_arc(head, self._look(pose, side), echo + _FACE_M, _WIDEST_BEAM)])
             return math.inf if shapely.dwithin(beam, known, self.doubt).any() else echo

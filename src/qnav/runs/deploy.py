@@ -109,7 +109,9 @@ class Deployment:
         settings, evaluation, entries = self._settings, self._evaluation, self._journal.entries
         predicted = self._predicted()
         resumed = f", of which {len(entries)} are done" if entries else ""
-        plan = f"The {self._backend.name} will drive {settings.trials} trials in {evaluation.task.arena.label}"
+        plan = (
+            f"The {self._backend.name} will drive {settings.trials} trials in {evaluation.task.arena.label}"
+        )
         emit(Notice(f"{plan}{resumed}.", "headline"))
         emit(Notice(deployment_text(self._robot, self._margin, predicted, output.folder)))
         with ExitStack() as stack:
