@@ -161,7 +161,11 @@ def test_edges_scale_with_the_robot_and_the_arena():
 
 
 @pytest.mark.parametrize(
-    ("arena", "least"), [(load_arena("kit_room"), 0.40), *((random_arena(n), 0.24) for n in range(3))]
+    ("arena", "least"),
+    [
+        *((load_arena(name), 0.40) for name in ("kit_room", "kit_small")),
+        *((random_arena(n), 0.24) for n in range(3)),
+    ],
 )
 def test_walls_touch_or_leave_the_promised_gap(arena, least):
     left, bottom, right, top = arena.boundary.bounds

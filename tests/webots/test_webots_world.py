@@ -55,7 +55,7 @@ def test_the_world_checker_passes(test_data, tmp_path):
     worlds = [*(ROOT / "worlds").glob("*.wbt"), *(project(task, tmp_path) for task in TASKS)]
     checker = [sys.executable, test_data / "webots" / "check_world.py", "--strict"]
     done = subprocess.run([*checker, *worlds], capture_output=True, text=True)
-    assert done.returncode == 0 and "9 file(s), 0 finding(s)" in done.stderr, done.stdout
+    assert done.returncode == 0 and f"{len(worlds)} file(s), 0 finding(s)" in done.stderr, done.stdout
 
 
 def test_the_controller_checker_passes(test_data):
