@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-ARENAS := no_obstacle obstacle12 obstacle_hard kit_room
-ROBOT = --robot $$([ $$arena = kit_room ] && echo kit || echo benchmark)
+ARENAS := no_obstacle obstacle12 obstacle_hard kit_room kit_small
+SONAR_ARENAS := obstacle12 kit_room
+ROBOT = --robot $$(case $$arena in (kit_*) echo kit;; (*) echo benchmark;; esac)
 
 .PHONY: demo test benchmark tables worlds firmware test-opencv4 test-webots
 
@@ -41,6 +42,10 @@ tables: .venv/has-qnav
 	set -e; for arena in $(ARENAS); do \
 	  $(BIN)/qnav train $$arena $(ROBOT) --out build/tables/$$arena; \
 	  for kind in npy json; do cp build/tables/$$arena/qlearning_qtable.$$kind tables/$$arena.$$kind; done; \
+	done
+	set -e; for arena in $(SONAR_ARENAS); do \
+	  $(BIN)/qnav train $$arena $(ROBOT) --ranges sonar --out build/tables/$${arena}_sonar; \
+	  for kind in npy json; do cp build/tables/$${arena}_sonar/qlearning_qtable.$$kind tables/$${arena}_sonar.$$kind; done; \
 	done
 	set -e; for robot in benchmark kit; do \
 	  $(BIN)/qnav train general --robot $$robot --out build/tables/general-$$robot; \

@@ -148,3 +148,9 @@ def test_what_dqn_refuses(options, on_body, message, monkeypatch):
             TrainSettings(arena="", algo="dqn", **options),
             object if on_body else None,
         )
+
+
+def test_a_network_learns_on_the_sonar_and_records_it(torch):
+    ideal, sonar = (DqnTrainer(Task.load(BRIEF), small(), ranges=it).run() for it in ("ideal", "sonar"))
+    assert (ideal.table.ranges, sonar.table.ranges) == ("ideal", "sonar")
+    assert weights_of(ideal) != weights_of(sonar)

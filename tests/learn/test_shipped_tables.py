@@ -30,11 +30,17 @@ def plain_rough_trials(name, trials):
     def ray(head, angle):
         ends = [(centres + side * halves - head[:, None]) / unit(angle)[:, None] for side in (-1, 1)]
         enter, leave = np.minimum(*ends).max(axis=2), np.maximum(*ends).min(axis=2)
-        return np.where((enter <= leave) & (leave > 0), enter, 2.0).min(axis=1)
+        reach = np.where((enter <= leave) & (leave > 0), enter, 2.0)
+        axis_met = np.minimum(*ends)[np.arange(trials), reach.argmin(axis=1)].argmax(axis=1)
+        off_square = np.arccos(np.abs(unit(angle)[np.arange(trials), axis_met]))
+        return np.where(off_square <= echo_angle, reach.min(axis=1), 2.0)
 
     place = arena["start"]["center"] + rng.uniform(-0.5, 0.5, (trials, 2)) * arena["start"]["size"]
     heading = rng.uniform(-np.pi, np.pi, trials)
     step_gain, turn_gain, bias = rng.uniform([0.9, 0.9, -0.04], [1.1, 1.1, 0.04], (trials, 3)).T
+    spread, echo_angle = (-0.26, 0, 0.26), np.pi
+    if saved.get("ranges") == "sonar":
+        spread, echo_angle = np.linspace(-0.28, 0.28, 5), rng.uniform(0.35, 0.7, trials)
     action, steps = np.zeros(trials, int), np.zeros(trials, int)
     running, arrived = np.ones(trials, bool), np.zeros(trials, bool)
     for _ in range(max(150, round(150 * sum(arena["size"]) / 2.4 * 0.0475 / robot["step"]))):
@@ -46,7 +52,7 @@ def plain_rough_trials(name, trials):
             (np.arctan2(*to_goal.T[::-1]) - heading + np.pi) % (2 * np.pi) - np.pi,
         ]
         for look in 0, 1.1, -1.1:
-            nearest = np.min([ray(head, heading + look + side) for side in (-0.26, 0, 0.26)], axis=0)
+            nearest = np.min([ray(head, heading + look + side) for side in spread], axis=0)
             readings.append(nearest + rng.normal(0, 0.005, trials))
         state = np.ravel_multi_index(
             list(map(np.digitize, readings, saved["bins"].values())), (3, 8, 3, 3, 3)
@@ -71,13 +77,20 @@ def plain_rough_trials(name, trials):
 
 
 def test_every_shipped_arena_has_its_table():
-    assert (
-        list(shipped("table"))
-        == list(shipped("arena"))
-        == ["kit_room", "no_obstacle", "obstacle12", "obstacle_hard"]
-    )
+    assert list(shipped("arena")) == ["kit_room", "kit_small", "no_obstacle", "obstacle12", "obstacle_hard"]
+    assert set(shipped("table")) == {*shipped("arena"), "kit_room_sonar", "obstacle12_sonar"}
     for name in shipped("table"):
-        assert Table.load(name).arena == load_arena(name)
+        assert Table.load(name).arena == load_arena(name.removesuffix("_sonar"))
+        assert Table.load(name).ranges == ("sonar" if name.endswith("_sonar") else "ideal")
+
+
+@pytest.mark.parametrize(("name", "fits"), [("kit_small", True), ("kit_room", False)])
+def test_a_webcam_under_a_low_ceiling_sees_the_small_room(name, fits):
+    # 78 degrees along the diagonal of a 16:9 picture, from 2.3 m, at the markers' height of 0.10 m.
+    view = 2 * (2.3 - 0.10) * np.tan(np.radians(78 / 2)) * np.array([16, 9]) / np.hypot(16, 9)
+    # A marker's centre is 0.08 m outside the rim. It is six cells in 0.08 m, with a white cell on each side.
+    span = np.array(load_arena(name).size) + 2 * 0.08 + 0.08 * 8 / 6
+    assert (span <= 0.92 * view).all() == fits
 
 
 @pytest.mark.parametrize("name", shipped("table"))
@@ -85,9 +98,12 @@ def test_success(name, tmp_path):
     summaries = {
         c: evaluate(name, tmp_path / c, trials=10_000, conditions=c) for c in ("nominal", "exact", "rough")
     }
-    for conditions, least in ("nominal", 0.995), ("exact", 0.99), ("rough", 0.98):
-        assert summaries[conditions]["success_rate"] >= least
+    sonar = name.endswith("_sonar")
+    for summary, least in zip(
+        summaries.values(), (0.99, 0.99, 0.97) if sonar else (0.995, 0.99, 0.98), strict=True
+    ):
+        assert summary["success_rate"] >= least
 
     arrived, steps = plain_rough_trials(name, 1_500)
-    assert arrived.mean() == pytest.approx(summaries["rough"]["success_rate"], abs=0.006)
+    assert arrived.mean() == pytest.approx(summaries["rough"]["success_rate"], abs=0.012 if sonar else 0.006)
     assert steps[arrived].mean() == pytest.approx(summaries["rough"]["mean_steps"], rel=0.02)

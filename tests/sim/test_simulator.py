@@ -106,16 +106,16 @@ def test_trials_differ_and_no_other_purpose_shares_their_streams():
     assert not np.isin(episode_keys(others, 0, 300_000), keys).any()
 
 
-@pytest.mark.parametrize("keep_turning", [True, False])
-def test_the_batch_equals_the_step_by_step_runner(keep_turning):
+@pytest.mark.parametrize(("keep_turning", "ranges"), [(True, "ideal"), (False, "ideal"), (True, "sonar")])
+def test_the_batch_equals_the_step_by_step_runner(keep_turning, ranges):
     task, table = Task.load("obstacle12"), Table.load("obstacle12")
     table.keep_turning = keep_turning
     table.values[1::4] = np.random.default_rng(0).random((162, 4))  # spoiled, so that every ending occurs
     policy = greedy_policy(table.values, table.bins.edges(), keep_turning)
     scenarios, keys = task.trials({"anywhere": 1}, {"rough": 1, "exact": 1}), trial_keys(0, 600)
-    batch = play_trials(build_model(task, policy.edges[RANGE_EDGES].max()), policy, scenarios, keys)
+    batch = play_trials(build_model(task, policy.edges[RANGE_EDGES].max(), ranges), policy, scenarios, keys)
 
-    backend, agent = BuiltinBackend(task), QLearningAgent.from_table(table)
+    backend, agent = BuiltinBackend(task, ranges), QLearningAgent.from_table(table)
     stepped = np.concatenate(
         [
             run_trial(draw_trial(scenarios, key), backend, GreedyPolicy(agent), task.robot).row

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qnav.common.choices import RangeModel
 from qnav.task.state import SHAPE, Bins, Floats
 from qnav.task.task import Task
 
@@ -12,14 +13,16 @@ if TYPE_CHECKING:  # `qnav evaluate` needs no recipe
     from qnav.learn.recipes import Refinement
 
 FACING_TURNS = 0.55  # just over half a turn to each side, so that no turn can step over a waypoint
+# The front edges, and the side edges. A sonar hears a wall only from some angles, so it must listen earlier.
+_RANGE_STRIDES = {"ideal": ((1.37, 2.95), (1.33, 2.7)), "sonar": ((1.8, 4.4), (1.33, 3.5))}
 _READING_OF_EDGE = np.repeat(np.arange(len(SHAPE)), np.subtract(SHAPE, 1))
 _HEADING = _READING_OF_EDGE == 1
 
 
-def fitted_bins(task: Task) -> Bins:
-    """A range's edges lie about one and a third, and three, steps beyond the body's outline."""
+def fitted_bins(task: Task, ranges: RangeModel = "ideal") -> Bins:
+    """A range's edges lie a few steps beyond the body's outline."""
     distances = round(0.354 * _journey(task), 4), round(0.668 * _journey(task), 4)
-    return Bins(goal_distance=distances, **_range_edges(task, _stride(task), (1.37, 2.95), (1.33, 2.7)))
+    return Bins(goal_distance=distances, **_range_edges(task, _stride(task), *_RANGE_STRIDES[ranges]))
 
 
 def guided_bins(task: Task) -> Bins:

@@ -27,9 +27,8 @@ class TableTrainer(Trainer):
         self.recipe, self._jobs, first = recipe, checked_jobs(jobs), recipe.temporal
         self.algorithm, self.reward, self.gamma = first.algorithm, first.reward, first.gamma
         self._envs, self._validation_envs = self._arenas()
-        self._bins = (
-            (guided_bins if recipe.guided else fitted_bins)(self.env.task) if recipe.fitted_edges else Bins()
-        )
+        fitted = guided_bins(self.env.task) if recipe.guided else fitted_bins(self.env.task, recipe.ranges)
+        self._bins = fitted if recipe.fitted_edges else Bins()
         self._learner_for(first, Monitor()).learn(np.arange(1))
         self._validate(Table(bins=self._bins), Monitor(), trials=1)
         if recipe.refinement:
