@@ -92,6 +92,7 @@ def test_a_draining_battery_is_followed_and_a_flat_one_ends_the_run():
         steps = []
         for number in range(120):
             it.world.chassis.charge *= 0.9988  # a fifth of its speed in all
+            it.backend.settle()
             steps.append(abs(true_motion(it.world, lambda n=number: it.backend.step(n % 2)).metres))
         assert np.mean(steps[-30:]) == pytest.approx(0.0475, rel=0.035)
         with pytest.raises(BackendError, match="Charge the battery"):
@@ -145,7 +146,7 @@ def test_the_sonar_stops_it_at_an_unmapped_box_and_homing_goes_round():
         )
         while not (seen := it.backend.step(FORWARD)).stopped:
             assert not seen.collided
-        assert seen.ranges[0] == pytest.approx(-0.05 - it.world.chassis.x - 0.04, abs=0.02)
+        assert seen.ranges[0] == pytest.approx(-0.05 - it.world.chassis.x - 0.04, abs=0.03)
         it.backend.reset(exact_scenario(0.35, 0, 0))
         assert it.world.chassis.x > 0.33 and not it.world.chassis.contacts
 

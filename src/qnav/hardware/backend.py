@@ -77,6 +77,10 @@ class HardwareBackend:
             executor.ready()  # the policy is not to choose until the hand has gone
         return self._measure(collided)
 
+    def settle(self) -> Measurement:
+        """Measure again, once it is sure that the last drive touched nothing."""
+        return self._measure(collided=self.monitor.feel())
+
     def wait_for_way(self) -> bool:
         """Wait a little if what blocks the way may yet go. Returns whether it has waited."""
         executor, now = self._executor, self._executor.clock.now()
@@ -107,7 +111,7 @@ class HardwareBackend:
             """Whichever way the marker faces. If that is wrong, so are the places of detected obstacles."""
             executor.ready()
             in_front = executor.echoes[0] + obstacles.robot.head.offset - obstacles.robot.radius
-            return min(obstacles.clearance(executor.pose[:2]), in_front)
+            return min(float(obstacles.each_clearance(executor.pose[:2])[obstacles.is_seen].min()), in_front)
 
         for action in _WARM_UP:
             if room() > max(self._margin, _WARM_UP_ROOM_M):

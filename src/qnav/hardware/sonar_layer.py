@@ -48,7 +48,7 @@ class SonarLayer:
 
     def unexplained(self, pose: Pose, echoes: Ranges) -> Ranges:
         """The near echoes that no wall, nor anything that the camera sees, made. Others are infinite."""
-        known = self._obstacles.solids[[name not in ("sonar", "contact") for name in self._obstacles.names]]
+        known = self._obstacles.solids[self._obstacles.is_seen]
         head = ahead(pose, self._robot.head.offset)
 
         def sift(side: int, echo: float) -> float:

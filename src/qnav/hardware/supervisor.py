@@ -69,8 +69,9 @@ class Supervisor:
             cause = self._refused_by(measured.pose, action) or "margin"
             self.refusals.append(Refusal(self._number, measured.pose, action, cause, NO_ACTION))
         arrived = math.dist(measured.pose[:2], self._goal.center) <= self._goal.radius
-        collided = measured.collided or bool(arrived and self.hardware and self.hardware.monitor.feel())
-        self._latest, self._number = measured._replace(collided=collided, stopped=False), self._number + 1
+        if arrived and self.hardware and not measured.collided:
+            measured = self.hardware.settle()
+        self._latest, self._number = measured._replace(stopped=False), self._number + 1
         return self._latest
 
     def _act(self, readings: Readings) -> int:

@@ -54,6 +54,7 @@ class ObstacleMap:
         )
         self.names = [f"wall {index + 1}" for index in kept] + [it.source for it in detected]
         self.names += ["rim" if arena.rim else "boundary"] * len(self._sides)
+        self.is_seen = ~np.isin(self.names, ("sonar", "contact"))  # so its place owes nothing to the heading
         self._grid = face_grid(self.current, MAX_RANGE, seen=True)
 
     def mapped_ranges(self, pose: Pose) -> Ranges:
