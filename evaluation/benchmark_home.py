@@ -64,10 +64,10 @@ def open_floor(things: Sequence[Thing], room: float) -> shapely.Geometry:
     ).buffer(grown)
 
 
-def has_way(things: Sequence[Thing], start: Point, goal: Point, room: float) -> bool:
+def has_way(things: Sequence[Thing], start: Point, goal: Point, room: float, slack: float = 0.0) -> bool:
     parts = shapely.get_parts(open_floor(things, room))
     return any(
-        part.intersects(shapely.Point(start)) and part.intersects(shapely.Point(goal)) for part in parts
+        part.dwithin(shapely.Point(start), slack) and part.intersects(shapely.Point(goal)) for part in parts
     )
 
 
@@ -130,7 +130,7 @@ class Person:
 
     def _follow(self, event: StepTaken, surprise: Thing) -> None:
         if not event.step.number:
-            self._due, self._placed = self._chance.randint(3, 16), False
+            self._due, self._placed = self._chance.randint(2, 12), False
         if event.action == NO_ACTION and surprise.visible:
             self._world.place(*self._things)
         elif not self._placed and event.step.number >= self._due and (box := self._on_route(event, surprise)):
@@ -146,7 +146,9 @@ class Person:
             footprint=affinity.translate(shape, x + metres * math.cos(way), y + metres * math.sin(way))
         )
         things = [*self._things, box]
-        return box if has_way(things, (x, y), GOAL, 0.07) and has_way(things, START, START, 0.1) else None
+        is_clear = box.footprint.distance(shapely.Point(x, y)) > KIT.radius + 0.03
+        leaves_way = has_way(things, (x, y), GOAL, 0.07, 0.05) and has_way(things, START, GOAL, 0.07)
+        return box if is_clear and leaves_way else None
 
 
 def deploy(scenario: str, seed: int, trials: int, folder: Path, verbose: bool) -> dict[str, float]:

@@ -37,6 +37,7 @@ class _Part(NamedTuple):
 
     sprite: Sprite
     height: float
+    reach: float  # from its centre
     on_robot: complex = 0j
     in_room: complex = 0j
     skew: float = 0.0
@@ -77,21 +78,21 @@ class Scene:
         height = max(self.layout.robot_marker_height + self.errors.marker_height, 0.001)
         pixel_m = self._renderer.pixel_m(height)
         self._robot = [
-            _Part(sprites.underside(robot_radius).softened(4 * pixel_m), 0.0),
-            _Part(sprites.chassis(robot_radius).softened(pixel_m), 0.6 * height),
+            _Part(sprites.underside(robot_radius).softened(4 * pixel_m), 0.0, robot_radius),
+            _Part(sprites.chassis(robot_radius).softened(pixel_m), 0.6 * height, robot_radius),
             _Part(
                 sprites.marker_card(ROBOT_ID, size).softened(pixel_m),
                 height,
+                size,
                 on_robot=self.errors.marker_offset,
                 skew=self.errors.marker_skew,
             ),
         ]
-        self._hand = _Part(sprites.hand(0.8 * size).softened(pixel_m), height + 0.02)
-        self._reach = max(robot_radius, size)
+        self._hand = _Part(sprites.hand(0.8 * size).softened(pixel_m), height + 0.02, size)
+        self._drawn: tuple[object, tuple[Patch, Picture] | None] = None, None
         if self._lighting:
             shadow, end = self._lighting.shadow_of_disc(robot_radius), self._lighting.shadow_end(0.6 * height)
-            self._robot.insert(0, _Part(shadow, 0.0, in_room=end))
-            self._reach += abs(end) + 0.03
+            self._robot.insert(0, _Part(shadow, 0.0, robot_radius + 0.03, in_room=end))
 
     def picture(
         self,
@@ -108,21 +109,35 @@ class Scene:
         picture = next(self._backdrops).copy()
         if pose is None:
             return picture
-        places = self._path(blurred_from or pose, pose)
-        layers = [*self._robot, self._hand] if covered else self._robot
-        bounds = (square_round(place, self._reach) for place in (places[0], places[-1]))
-        corners = np.vstack([box_corners(each, lifted, lifted + layers[-1].height) for each in bounds])
-        if patch := self._renderer.patch_round(corners):
-            colours = self._renderer.colours[patch]
-            for part in layers:
-                # Only the marker's blur has to be exact.
-                passed = places if part is self._robot[-1] else [places[len(places) // 2]]
-                layer = self._renderer.layer(
-                    patch, part.sprite, [*map(part.place, passed)], part.height + lifted
-                )
-                colours = lay_over(colours, layer)
+        key = pose, blurred_from or pose, covered, lifted, self._renderer
+        if key != self._drawn[0]:  # a robot at rest is drawn once
+            self._drawn = key, self._with_robot(self._path(blurred_from or pose, pose), covered, lifted)
+        if drawn := self._drawn[1]:
+            patch, colours = drawn
             picture[patch] = self._sensor.expose(colours, patch)
         return picture
+
+    def _with_robot(self, places: list[Place], covered: bool, lifted: float) -> tuple[Patch, Picture] | None:
+        """The part of the picture that the robot changes, and its colours."""
+        layers = []
+        for part in [*self._robot, self._hand] if covered else self._robot:
+            # Only the marker's blur has to be exact.
+            passed = [*map(part.place, places if part is self._robot[-1] else [places[len(places) // 2]])]
+            height = part.height + lifted
+            corners = [
+                box_corners(square_round(it, part.reach), height, height) for it in (passed[0], passed[-1])
+            ]
+            if patch := self._renderer.patch_round(np.vstack(corners)):
+                layers.append((patch, self._renderer.layer(patch, part.sprite, passed, height)))
+        if not layers:
+            return None
+        top, left = (min(patch[axis].start for patch, _ in layers) for axis in (0, 1))
+        bottom, right = (max(patch[axis].stop for patch, _ in layers) for axis in (0, 1))
+        colours = self._renderer.colours[top:bottom, left:right].copy()
+        for (rows, columns), layer in layers:
+            within = np.s_[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+            colours[within] = lay_over(colours[within], layer)
+        return np.s_[top:bottom, left:right], colours
 
     def pictures(self, pose: Place) -> Iterator[Picture]:
         """Of the robot at rest, without end."""
