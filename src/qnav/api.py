@@ -20,6 +20,7 @@ from qnav.runs.settings import (
     EvaluateSettings,
     GoSettings,
     ImportSettings,
+    MapSettings,
     TrainSettings,
 )
 from qnav.task.arena import Arena, load_arena
@@ -99,6 +100,14 @@ def import_map(file: str | Path, out: str | Path, *, on_event: Listener = ignore
     from qnav.runs.import_map import import_map
 
     return load_arena(import_map(ImportSettings(file=file, out=out, **options), on_event).path)
+
+
+def map(source: str | Path | int, out: str | Path, *, on_event: Listener = ignore, **options: Any) -> Arena:
+    """Write the arena that a camera or a picture shows to the .toml file `out`, and return the arena."""
+    from qnav.runs.map_floor import map_floor
+
+    named = str(source.absolute() if isinstance(source, Path) else source)  # Path("0") is no camera
+    return load_arena(map_floor(MapSettings(source=named, out=out, **options), on_event).path)
 
 
 def _unless_failed(result: _Result) -> _Result:

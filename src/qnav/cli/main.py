@@ -23,6 +23,7 @@ app = typer.Typer(
 calibrate = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Set up the camera and the motors.")
 app.command("draw")(command_for(settings.DrawSettings, "draw:draw"))
 app.command("import")(command_for(settings.ImportSettings, "import_map:import_map", has_summary=True))
+app.command("map")(command_for(settings.MapSettings, "map_floor:map_floor", has_summary=True))
 app.command("train")(command_for(settings.TrainSettings, "train:train"))
 app.command("evaluate")(command_for(settings.EvaluateSettings, "evaluate:evaluate", has_summary=True))
 app.command("go", cls=SeveralValues)(command_for(settings.GoSettings, "go:go", has_summary=True))

@@ -1,5 +1,6 @@
 """Writes an arena as the TOML file that people edit."""
 
+import json
 import textwrap
 from typing import Any
 
@@ -23,4 +24,4 @@ def arena_toml(arena: Arena, comment: str) -> str:
 
 
 def _inline(wall: dict[str, Any]) -> str:
-    return ", ".join(f"{key} = {value}" for key, value in wall.items())
+    return ", ".join(f"{key} = {json.dumps(value)}" for key, value in wall.items())

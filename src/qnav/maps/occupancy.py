@@ -9,12 +9,11 @@ import shapely
 from scipy import ndimage
 
 from qnav.common.errors import QnavError
-from qnav.maps.source import MapFrame, SourceMap, check_size, polygon_wall
-from qnav.task.arena import MAX_CORNERS
-from qnav.task.shapes import Point
+from qnav.maps.polygons import polygon_of, simplified
+from qnav.maps.source import MapFrame, SourceMap, check_size
+from qnav.task.shapes import Point, Wall
 from qnav.task.state import Flags, Floats, Ints
 
-_MOST_RAW_CORNERS = 10 * MAX_CORNERS  # before outlines are simplified
 _SMOOTHING_CELLS = 0.75  # enough to fill the steps of a diagonal, and too little to fill a cell
 
 
@@ -42,7 +41,7 @@ class OccupancyGrid(NamedTuple):
         size = free.shape[1] * self.cell, free.shape[0] * self.cell
         check_size(size)
 
-        floor = _simplified(_polygon_of(free), min(_SMOOTHING_CELLS, most_filled / self.cell))
+        floor = simplified(polygon_of(free), min(_SMOOTHING_CELLS, most_filled / self.cell))
         solid = shapely.box(0, 0, *free.shape[::-1]) - floor
         corner = columns.start, rows.start
         walls = shapely.get_parts(shapely.transform(solid, lambda cells: self._in_metres(cells + corner)))
@@ -61,7 +60,7 @@ class OccupancyGrid(NamedTuple):
                     *np.multiply(self.free.shape, self.cell)
                 )
             )
-        outlines = [polygon_wall(wall) for wall in walls if wall.area]
+        outlines = [Wall.of_polygon(wall) for wall in walls if wall.area]
         return SourceMap(MapFrame(x, y, self.origin.angle), size, outlines, notes=notes, picture=self.picture)
 
     def _in_metres(self, cells: Floats) -> Floats:
@@ -96,44 +95,3 @@ def _likeliest_floor(areas: Ints, sizes: Ints) -> int:
         else 0
     )
     return int(second if is_margin and second and sizes[second - 1] > inside / 2 else largest)
-
-
-def _polygon_of(free: Flags) -> shapely.Polygon:
-    """Exactly the cells, which must be joined."""
-    changes = np.diff(np.pad(free, 1).view(np.int8), axis=1)
-    if np.count_nonzero(np.diff(changes, axis=0)) > _MOST_RAW_CORNERS:
-        raise QnavError(
-            f"The map's outlines have over {_MOST_RAW_CORNERS:,} corners. Remove specks and patterns from "
-            "the picture, or make it smaller."
-        )
-    (rows, lefts), (_, rights) = np.nonzero(changes == 1), np.nonzero(changes == -1)
-    return shapely.union_all(shapely.box(lefts, rows - 1, rights, rows)).simplify(0)
-
-
-def _simplified(floor: shapely.Polygon, tolerance: float) -> shapely.Geometry:
-    """A part of the floor with fewer corners."""
-    outline, *holes = (
-        shapely.make_valid(
-            shapely.Polygon(_cut_to_left(shapely.get_coordinates(ring), tolerance)), method="structure"
-        )
-        for ring in shapely.get_rings(shapely.orient_polygons(floor.normalize()))
-    )
-    return outline - shapely.union_all(holes)
-
-
-def _cut_to_left(ring: Floats, tolerance: float) -> Floats:
-    """Douglas and Peucker's simplification, but a short cut never leaves a corner on its left."""
-    points, kept = ring @ (1, 1j), np.zeros(len(ring), bool)
-    far = int(np.abs(points - points[0]).argmax())
-    kept[[0, far, -1]], spans = True, [(0, far), (far, len(ring) - 1)]
-    while spans:
-        first, last = spans.pop()
-        if last - first < 2:
-            continue
-        chord = points[last] - points[first]
-        left = ((points[first + 1 : last] - points[first]) * abs(chord) / chord).imag
-        if left.max() > 1e-9 or left.min() < -tolerance:
-            split = first + 1 + int(left.argmax() if left.max() > 1e-9 else left.argmin())
-            kept[split] = True
-            spans += [(first, split), (split, last)]
-    return ring[kept] if kept.sum() > 3 else ring

@@ -15,6 +15,7 @@ from qnav.task.robot import Robot
 from qnav.task.shapes import MAX_SIDE_M, Point, Wall
 from qnav.task.task import ANYWHERE_CLEARANCE, Task
 
+_MADE = "The arena of this map"
 _DIGITS = 6  # of a metre or a radian
 _START_SIDE_M, _GOAL_RADIUS_M = 0.1, 0.1
 
@@ -65,14 +66,8 @@ def check_size(size: tuple[float, float]) -> None:
         )
 
 
-def polygon_wall(polygon: shapely.Polygon) -> Wall:
-    """Unchecked, as a `SourceMap` holds it."""
-    outline, *holes = (tuple(ring.coords[:-1]) for ring in shapely.get_rings(polygon))
-    return Wall.model_construct(points=outline, holes=tuple(holes))
-
-
-def arena_of(source: SourceMap, name: str, robot: Robot, goal_radius: float | None = None) -> Arena:
-    """Refuses a start or a goal that this robot cannot use. It chooses those that the map lacks."""
+def floor_of(source: SourceMap, name: str) -> Arena:
+    """With its walls in place. Its start and goal are both at the centre, whatever stands there."""
     walls = [keys for wall in source.walls for keys in _placed(wall, source)]
     if outside := sum(not keys for keys in walls):
         source.notes.append(f"Left out: {outside} walls outside the floor.")
@@ -80,12 +75,16 @@ def arena_of(source: SourceMap, name: str, robot: Robot, goal_radius: float | No
         raise QnavError(
             f"The map has {len(walls):,} walls, over the limit of {MAX_WALLS:,}. Use a smaller part of it."
         )
-    keys = {"name": name, "size": source.size, "walls": walls, **source.settings}
     marks = {
         "start": {"center": (0, 0), "size": (0, 0)},
-        "goal": {"center": (0, 0), "radius": min(source.size)},
+        "goal": {"center": (0, 0), "radius": min(*source.size, _GOAL_RADIUS_M)},
     }
-    floor = Arena.parse(keys | marks, "The imported arena")
+    return Arena.parse({"name": name, "size": source.size, "walls": walls, **source.settings} | marks, _MADE)
+
+
+def arena_of(source: SourceMap, name: str, robot: Robot, goal_radius: float | None = None) -> Arena:
+    """Refuses a start or a goal that this robot cannot use. It chooses those that the map lacks."""
+    floor = floor_of(source, name)
     room = free_space(floor, robot.radius)
     for word, point in ("start", source.start), ("goal", None if source.goal_radius else source.goal):
         if point and not shapely.contains_xy(room, *source.frame.of(point)):
@@ -104,7 +103,7 @@ def arena_of(source: SourceMap, name: str, robot: Robot, goal_radius: float | No
     if not (source.start and source.goal) and math.dist(start, goal) <= radius + side:
         raise QnavError("The floor is too small for a start and a goal. Check --cell and --robot.")
     marks = {"start": {"center": start, "size": (side, side)}, "goal": {"center": goal, "radius": radius}}
-    return Task(Arena.parse(keys | marks, "The imported arena"), robot).arena
+    return Task(Arena.parse(dict(floor) | marks, _MADE), robot).arena
 
 
 def _start_and_goal(source: SourceMap, floor: Arena, robot: Robot) -> tuple[list[float], list[float]]:
@@ -149,11 +148,11 @@ def _placed(wall: Wall, source: SourceMap) -> list[dict[str, Any]]:
             size = [round(side, _DIGITS) for side in wall.size[:: -1 if quarters % 2 else 1]]
             return [{"center": centre, "size": size, "angle": round(angle - quarters * math.pi / 2, _DIGITS)}]
     parts = shapely.get_parts(shapely.intersection(shapely.make_valid(shape), floor, grid_size=10**-_DIGITS))
-    return [_keys_of(part) for part in parts if part.area] or [{}]
+    return [_keys_of(part, wall.seen) for part in parts if part.area] or [{}]
 
 
-def _keys_of(polygon: shapely.Polygon) -> dict[str, Any]:
-    if math.isclose(polygon.area, polygon.envelope.area):
+def _keys_of(polygon: shapely.Polygon, seen: bool) -> dict[str, Any]:
+    if not seen and math.isclose(polygon.area, polygon.envelope.area):
         low, high = np.reshape(polygon.bounds, (2, 2))
         centre, size = ((low + high) / 2).round(_DIGITS + 1) + 0.0, (high - low).round(_DIGITS)
         return {"center": centre.tolist(), "size": size.tolist()}
@@ -161,4 +160,4 @@ def _keys_of(polygon: shapely.Polygon) -> dict[str, Any]:
         (shapely.get_coordinates(ring)[:-1].round(_DIGITS) + 0.0).tolist()
         for ring in shapely.get_rings(polygon.normalize())
     )
-    return {"points": outline, "holes": holes or None}
+    return {"points": outline, "holes": holes or None, "seen": seen}

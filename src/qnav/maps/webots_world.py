@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from qnav.common.errors import QnavError
 from qnav.common.schema import read_text
-from qnav.maps.source import MapFrame, SourceMap, polygon_wall
+from qnav.maps.source import MapFrame, SourceMap
 from qnav.task.shapes import Point, Wall
 from qnav.task.state import Floats
 from qnav.webots.project import task_in_world
@@ -120,7 +120,7 @@ class _Survey:
             (radius,) = _numbers(node, "radius", [1])
             self._floors.append((upright, np.full(2, 2 * radius), True))
             ring = shapely.Point(place).buffer(2 * radius) - shapely.Point(place).buffer(radius, quad_segs=32)
-            self._solids.append((polygon_wall(ring), frame[2, 3], frame[2, 3] + 0.1))
+            self._solids.append((Wall.of_polygon(ring), frame[2, 3], frame[2, 3] + 0.1))
         elif kind in _PROTOS or is_bounds:
             self._add_solid(node, upright)
         elif kind != "Shape":
@@ -172,7 +172,7 @@ class _Survey:
                 center=centre, size=tuple(lengths[[one, other]].tolist()), angle=angle
             )
         else:
-            wall = polygon_wall(shapely.multipoints(corners[:, :2]).convex_hull)
+            wall = Wall.of_polygon(shapely.multipoints(corners[:, :2]).convex_hull)
         self._solids.append((wall, corners[:, 2].min(), corners[:, 2].max()))
 
     def as_map(self) -> SourceMap:

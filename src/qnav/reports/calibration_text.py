@@ -27,9 +27,10 @@ def lens_notices(fit: LensFit, out: Path) -> list[Notice]:
     ]
 
 
-def rig_notices(found: ArenaCalibration, out: Path, overlay: Path) -> list[Notice]:
+def rig_notices(found: ArenaCalibration, out: Path, overlay: Path, bare: bool = False) -> list[Notice]:
     """What `qnav calibrate arena` ends by saying."""
     layout, height, tilt = found.rig.layout, found.rig.position[2], math.degrees(found.rig.tilt)
+    drawn = "the floor inside the drawn line is bare" if bare else "the drawn walls lie on the real ones"
     return [
         Notice(
             f"The camera is {height:.2f} m above {layout.arena}, tilted {tilt:.0f} degrees: {out}", "headline"
@@ -39,7 +40,7 @@ def rig_notices(found: ArenaCalibration, out: Path, overlay: Path) -> list[Notic
             f"{layout.corner_height:g} m above the floor, and the robot's {layout.robot_marker_height:g} m."
         ),
         *(Notice(f"Warning: {note}") for note in found.notes),
-        Notice(f"Check that the drawn walls lie on the real ones in {overlay}"),
+        Notice(f"Check that {drawn} in {overlay}"),
     ]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from qnav.task.arena import Arena
-from qnav.task.free_space import wall_shapes
 from qnav.vision.arrays import Floats, Picture
 from qnav.vision.chessboard import coverage
 from qnav.vision.markers import find_markers
@@ -36,17 +35,24 @@ def draw_path(
     _label(canvas, word, pixels[-1], colour)
 
 
-def draw_arena(picture: Picture, rig: Rig, arena: Arena) -> Picture:
-    """A copy with the feet and tops of the walls, the start, the goal and the axes."""
+def draw_arena(picture: Picture, rig: Rig, arena: Arena, marks: bool = True) -> Picture:
+    """A copy with the feet and tops of the walls, the axes and, if `marks`, the start and the goal."""
     canvas = in_colour(picture)
 
     trace = functools.partial(draw_path, canvas, rig)
-    for height, colour in (0.0, _FOOT), (arena.wall_height, _WALL):
-        for ring in shapely.get_rings([shapely.box(*arena.boundary.bounds), *wall_shapes(arena)]):
+    boundary = shapely.box(*arena.boundary.bounds)
+    typed = [wall.shape() for wall in arena.walls if not wall.seen]
+    for shapes, height, colour in (
+        ([boundary, *typed], 0.0, _FOOT),
+        ([boundary] * arena.rim + typed, arena.wall_height, _WALL),
+        ([wall.shape() for wall in arena.walls if wall.seen], 0.0, _WALL),  # its top is within its outline
+    ):
+        for ring in shapely.get_rings(shapes):
             trace(_round(ring), height, colour)
-    trace(_round(shapely.box(*arena.start.bounds).exterior), 0.0, _START, "start")
-    angles = np.linspace(0, 2 * np.pi, 49)
-    trace(arena.goal.center + arena.goal.radius * np.c_[np.cos(angles), np.sin(angles)], 0.0, _GOAL, "goal")
+    if marks:
+        trace(_round(shapely.box(*arena.start.bounds).exterior), 0.0, _START, "start")
+        angles, goal = np.linspace(0, 2 * np.pi, 49), arena.goal
+        trace(goal.center + goal.radius * np.c_[np.cos(angles), np.sin(angles)], 0.0, _GOAL, "goal")
     for word, tip in zip("xy", np.eye(2) * min(arena.size) / 10, strict=True):
         trace(np.array([(0, 0), tip]), 0.0, (255, 255, 255), word)
     return canvas

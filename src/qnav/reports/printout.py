@@ -64,8 +64,13 @@ class _Page:
         self.write(self.width / 2, 16, words, 8, ha="center")
 
 
-def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4", options: str = "") -> int:
-    """Returns the number of pages. `options` are those that `qnav calibrate arena` will need too."""
+def write_printout(
+    path: Path, arena: Arena, layout: Layout, paper: str = "a4", options: str = "", bare: bool = False
+) -> int:
+    """Returns the number of pages. `options` are those that `qnav calibrate arena` will need too.
+
+    A `bare` floor has no rim, start or goal, and will be mapped by the camera.
+    """
     check_choice("paper", paper, list(PAPERS))
     if (largest := max(layout.marker_size, layout.robot_marker_size)) > MAX_MARKER_M:
         raise QnavError(
@@ -81,7 +86,7 @@ def write_printout(path: Path, arena: Arena, layout: Layout, paper: str = "a4", 
         PdfPages(document, metadata={"CreationDate": None}) as pdf,
     ):
         warnings.filterwarnings("ignore", "Glyph")  # an arena's name may be in a script that the font lacks
-        pages = [_guide(size, arena, layout, options), *_marker_pages(size, layout), _board_page(size)]
+        pages = [_guide(size, arena, layout, options, bare), *_marker_pages(size, layout), _board_page(size)]
         for page in pages:
             pdf.savefig(page.figure, facecolor="white")
     path.write_bytes(document.getvalue())
@@ -137,12 +142,12 @@ def _board_page(size: tuple[float, float]) -> _Page:
     return page
 
 
-def _guide(size: tuple[float, float], arena: Arena, layout: Layout, options: str) -> _Page:
+def _guide(size: tuple[float, float], arena: Arena, layout: Layout, options: str, bare: bool) -> _Page:
     page = _Page(*size)
     page.write(_MARGIN, page.height - 18, f"Setting up the camera for {arena.label:.30}", 15, weight="bold")
-    _plan(page, arena, layout, middle=page.height - 80)
+    _plan(page, arena, layout, bare, middle=page.height - 80)
     y = page.height - 140
-    for number, step in enumerate(_steps(arena, layout, options), 1):
+    for number, step in enumerate(_steps(arena, layout, options, bare), 1):
         lines = [
             line for part in step.split("\n") for line in textwrap.wrap(part, 100, break_on_hyphens=False)
         ]
@@ -160,47 +165,56 @@ def _guide(size: tuple[float, float], arena: Arena, layout: Layout, options: str
     return page
 
 
-def _steps(arena: Arena, layout: Layout, options: str) -> list[str]:
+def _steps(arena: Arena, layout: Layout, options: str, bare: bool) -> list[str]:
     margin = math.ceil(1000 * max(layout.marker_size, layout.robot_marker_size) / CELLS)
     offset = f"{1000 * abs(layout.corner_offset):g} mm {'out' if layout.corner_offset >= 0 else 'in'}"
 
     def height_of(metres: float) -> str:
         place = f"{1000 * metres:g} mm above the floor" if metres else "on the floor"
-        return place + ", where no wall hides the view of the camera" * (metres < arena.wall_height)
+        return place + ", where no wall hides the view of the camera" * (
+            metres < arena.wall_height and not bare
+        )
+
+    corners = f"Each centre is {offset} from the arena's inner edges, both ways."
+    last = f"Then, with the robot in the arena, run:\nqnav calibrate arena 1 {options}"
+    if bare:
+        corners = "Tape them down at the corners of a rectangle. The robot stays inside the dashed line."
+        last = f"Take everything off the floor, the robot too, and run:\nqnav calibrate arena 1 {options}"
 
     return [
         f"Print on matt paper. Cut each marker out with its caption and at least {margin} mm of white all "
         "round, and glue it to card.",
-        f"Fix markers 1 to 4 flat, {height_of(layout.corner_height)}. Each centre is {offset} from the "
-        "arena's inner edges, both ways. Measure the distances shown, centre to centre, and both diagonals: "
-        "they set the scale.",
+        f"Fix markers 1 to 4 flat, {height_of(layout.corner_height)}. {corners} Measure the distances "
+        "shown, centre to centre, and both diagonals: they set the scale.",
         f"Fix marker {ROBOT_ID} flat on the robot, centred on the point that it turns about, with its arrow "
         f"to the front, {height_of(layout.robot_marker_height)}. If its height is another, give that in "
         "step 5 as --robot-marker-height, in metres.",
         "Before you hang the camera, show it the chessboard. If its number is 1, run:\nqnav calibrate camera "
         "1",
         "Hang it over the centre, looking down, with the picture's long side along the arena's. The table is "
-        f"for a 16:9 picture. Then, with the robot in the arena, run:\nqnav calibrate arena 1 {options}",
+        f"for a 16:9 picture. {last}",
+        *["Put things on the floor, and make the map:\nqnav map 1"] * bare,
     ]
 
 
-def _plan(page: _Page, arena: Arena, layout: Layout, middle: float) -> None:
+def _plan(page: _Page, arena: Arena, layout: Layout, bare: bool, middle: float) -> None:
     corners = layout.corner_centres[:, :2]
     scale = min(np.array([130, 90]) / np.maximum(2 * corners[2], arena.size))
     origin = np.array([page.width / 2, middle])
     styles: list[tuple[Any, dict[str, Any]]] = [
-        (arena.boundary, {"fill": False, "linewidth": 2}),
-        (arena.start, {"color": "0.85"}),
+        (arena.boundary, {"fill": False} | ({"linestyle": "--"} if bare else {"linewidth": 2})),
+        *[(arena.start, {"color": "0.85"})] * (not bare),
     ]
     for box, style in styles:
         corner = tuple(origin + scale * np.array(box.bounds[:2]))
         page.axes.add_artist(Rectangle(corner, scale * box.size[0], scale * box.size[1], **style))
     walls = shapely.transform(wall_shapes(arena), lambda points: origin + scale * points)
     page.axes.add_collection(wall_patch(walls, color="black", linewidth=0.5), autolim=False)
-    goal, start = (origin + scale * np.array(part.center) for part in (arena.goal, arena.start))
-    page.axes.add_patch(Circle(tuple(goal), scale * arena.goal.radius, color="0.85"))
-    for word, (x, y) in ("start", start), ("goal", goal):
-        page.write(x, y, word, 8, ha="center")
+    if not bare:
+        goal, start = (origin + scale * np.array(part.center) for part in (arena.goal, arena.start))
+        page.axes.add_patch(Circle(tuple(goal), scale * arena.goal.radius, color="0.85"))
+        for word, (x, y) in ("start", start), ("goal", goal):
+            page.write(x, y, word, 8, ha="center")
     places = origin + scale * corners
     for number, (x, y) in zip(CORNER_IDS, places, strict=True):
         page.write(

@@ -1,6 +1,5 @@
 """`qnav import`: another program's map as an arena file, with a picture to check it by."""
 
-import itertools
 import math
 import shlex
 from pathlib import Path
@@ -13,7 +12,7 @@ from qnav.maps.arena_file import arena_toml
 from qnav.maps.reading import read_map
 from qnav.maps.source import MapFrame, arena_of
 from qnav.planning.router import checked_radius, point_of
-from qnav.runs.output import RunResult, writing
+from qnav.runs.output import RunResult, spare_inputs, writing
 from qnav.runs.settings import ImportSettings
 from qnav.task.robot import load_robot
 from qnav.task.shapes import MAX_SIDE_M
@@ -39,9 +38,7 @@ def import_map(settings: ImportSettings, emit: Listener = ignore) -> RunResult:
     where = _frame_text(source.frame)
     picture = out.with_name(f"{out.stem}-plan.png")
     profile = locate("robot", settings.robot) if isinstance(settings.robot, str | Path) else None
-    for result, given in itertools.product((out, picture), (path, source.picture, profile)):
-        if given and result.exists() and result.samefile(given):
-            raise QnavError(f"The results would replace {given}, which is an input. Give another --out.")
+    spare_inputs((out, picture), (path, source.picture, profile))
     with writing(out, emit) as written:
         text = arena_toml(arena, f"Imported from {printable(path.name)}. {where}")
         written.write_text(text, encoding="utf-8")

@@ -1,6 +1,7 @@
 """Where a run's files go, and what every run returns."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,13 @@ def writing(file: Path, emit: Listener) -> Iterator[Path]:
     """Yields where to write `file`. It moves into place, with any files beside it, if the block ends well."""
     with open_output(file.parent, "", emit) as output, output:
         yield output.path(file.name)
+
+
+def spare_inputs(results: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    """Refuse to write a result in the place of a file that the run reads."""
+    for result, given in itertools.product(results, inputs):
+        if given and result.exists() and result.samefile(given):
+            raise QnavError(f"The results would replace {given}, which is an input. Give another --out.")
 
 
 def run_name(label: str, kind: str) -> str:
