@@ -15,13 +15,17 @@ from qnav.task.shapes import Point, Wall
 from qnav.task.state import Flags
 
 _SMOOTHING_CELLS = 2.5  # by which a wall may grow, to lose the steps of its outline
+_SPARE_CELLS = 0.5  # for the cells that a thing covers only in part
+_BORDER_CELLS = 4  # of free floor, so that smoothing leaves no sliver along the boundary
 
 
 def seen_map(occupied: Flags, cell: float, size: tuple[float, float]) -> SourceMap:
     """Row 0 of `occupied` has the lowest y. Every occupied cell lies within a wall."""
-    floors = [simplified(part, _SMOOTHING_CELLS) for part in shapely.get_parts(polygon_of(~occupied))]
-    solid = shapely.box(0, 0, *occupied.shape[::-1]) - shapely.union_all(floors)
-    in_metres = shapely.transform(solid, lambda cells: cells * cell - np.divide(size, 2))
+    free = np.pad(~occupied, _BORDER_CELLS, constant_values=True)
+    floors = [simplified(part, _SMOOTHING_CELLS) for part in shapely.get_parts(polygon_of(free))]
+    solid = shapely.box(0, 0, *free.shape[::-1]) - shapely.union_all(floors)
+    solid = solid.buffer(_SPARE_CELLS, join_style="mitre", mitre_limit=2)
+    in_metres = shapely.transform(solid, lambda cells: (cells - _BORDER_CELLS) * cell - np.divide(size, 2))
     walls = [Wall.of_polygon(piece).model_copy(update={"seen": True}) for piece in _without_holes(in_metres)]
     return SourceMap(MapFrame(0.0, 0.0), size, walls, settings={"rim": False})
 

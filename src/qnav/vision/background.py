@@ -14,8 +14,8 @@ from qnav.vision.regions import square
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 2)
 _DARKNESS = 1 / (np.arange(256, dtype=np.float32) + 8)  # noise is even in grey levels, so its log is not
-_LEAST_NOISE, _WHITE = 0.3, 253  # grey levels
-_LEAST_STEP, _LEAST_TINT = 0.03, 0.025
+_LEAST_NOISE, _LEAST_COLOUR_NOISE, _WHITE = 0.3, 1.2, 253  # grey levels; JPEG rounds colour coarsely
+_LEAST_STEP, _LEAST_TINT, _COLOURED = 0.03, 0.025, 0.12
 _SHADOW_TINT = 0.15  # for each unit of shade, since the light in a shadow has not come from the lamp
 _MISALIGNMENT = 0.25  # the share of the floor's own local contrast that a tiny shift of the camera leaves
 _MOST_VOTE = 8.0  # of a pixel, so that an edge does not outvote the grain beside it
@@ -30,7 +30,8 @@ class Difference(NamedTuple):
     ramp: Picture  # the part of the slope that is broad, as a penumbra is
     grain: Picture  # the evidence that the floor's grain still shows: negative if it has gone, 0 if plain
     tint: Picture  # the change of colour, at half the resolution
-    tinted: Flags  # where that is more than a shadow or noise would give
+    coloured: Flags  # where that is far more than a shadow would give, at half the resolution too
+    tinted: Flags  # where it is more than a shadow or noise would give
     brightening: float  # of the light as a whole
     recolouring: float
     clipped: float  # the share of the floor that is overexposed in only one of the pictures
@@ -95,6 +96,7 @@ class Background:
             ramp=ramp,
             grain=self._grain_evidence(slopes, cv2.max(noise, cv2.max(ramp / 2, self._floor_ramp))),
             tint=tint,
+            coloured=tint > _COLOURED + _SHADOW_TINT * np.abs(shade[::2, ::2]),
             tinted=self._tinted(
                 tint,
                 shade[::2, ::2],
@@ -117,7 +119,7 @@ class Background:
         return evidence
 
     def _tinted(self, tint: Picture, shade: Picture, darkness: Picture, usable: Flags) -> Flags:
-        noise = darkness * _spread(tint, darkness, usable)
+        noise = darkness * max(_spread(tint, darkness, usable), _LEAST_COLOUR_NOISE)
         allowed = np.maximum(2.4 * noise, _LEAST_TINT) + self._colour_slack + _SHADOW_TINT * np.abs(shade)
         allowed = np.maximum(allowed, 0.35 * cv2.dilate(tint, square(3)))  # colour bleeds past an edge
         return np.asarray(cv2.resize(tint - allowed, None, fx=2, fy=2) > 0)

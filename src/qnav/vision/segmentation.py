@@ -11,9 +11,10 @@ import numpy as np
 from qnav.vision.arrays import Flags, Picture, shrunk
 from qnav.vision.background import Difference, gradient
 from qnav.vision.regions import Regions, grown, square, tidied
-from qnav.vision.side_faces import COLOURED, Nadir, side_faces
+from qnav.vision.side_faces import Nadir, side_faces
 
 _DEEPEST_SHADOW = 0.8  # as a log ratio: it leaves a sixth of the light, after the camera's gamma
+_SUNLIT = 0.1
 _MOST_TINT = 0.2  # of a coloured light, on a floor whose grain still shows
 # The mean evidence of grain that counts, over 6 pixels each way, and over about 12.
 _GRAIN_KEPT, _GRAIN_PLAINLY_KEPT, _GRAIN_LOST, _GRAIN_WIDELY_LOST = 2.0, 4.0, -5.0, -1.3
@@ -49,7 +50,9 @@ def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir:
     for caster in casters:
         if not caster.present:  # the edge of its shadow was no grain
             lost &= ~(caster.reach[::2, ::2] & (shade[::2, ::2] > -tolerance[::2, ::2]))
-    relit = (grain > _GRAIN_KEPT) & (difference.tint < _MOST_TINT)
+    kept = grain > _GRAIN_KEPT
+    sunlit = ~grown(~grown(kept, 3), 3) & (shade[::2, ::2] > _SUNLIT)  # even where the grain is faint
+    relit = (kept | sunlit) & (difference.tint < _MOST_TINT)
     certain = (difference.tinted & ~_doubled(relit)) | _doubled(lost) | (excess > _DEEPEST_SHADOW)
     edges = (difference.slope > tolerance + 2 * difference.ramp) & _doubled(grain < _GRAIN_PLAINLY_KEPT)
 
@@ -67,7 +70,7 @@ def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir:
     things |= side_faces(things, difference, edges, nadir)
     # Colour marks an edge exactly, and grain does not. So beside other things the floor must prove itself.
     doubtful = (excess > 0) | edges | _doubled(grain < -0.5)
-    doubtful &= ~_doubled((grain > _GRAIN_KEPT) | grown(difference.tint > COLOURED, 5))
+    doubtful &= ~_doubled(kept | grown(difference.coloured, 5))
     things |= grown(things, 2) & doubtful & usable
     slivers = _slivers(things, casters)
     return Segments(tidied(things & ~slivers, _WIDE_GAP_PX) & usable, unsure | slivers)

@@ -16,7 +16,6 @@ from qnav.vision.regions import grown, square
 _LOWEST_LIKELY_M, _TALLEST_M = 0.06, 0.4
 _EDGE_PX, _LOOK_BACK_PX = 3, 40
 _SIDE_DARKER = 0.1  # than its top, at least, as a log ratio
-COLOURED = 0.12  # a top with more tint has sides that their own tint gives away
 _IF_CHANGED, _IF_UNCHANGED = 0.7, -0.5  # the evidence of a side that a pixel's shade gives
 _PRIOR = 1.5  # for a side of the lowest likely height, since few things are flat
 
@@ -71,7 +70,7 @@ def _from_tops(things: Flags, difference: Difference, nadir: Nadir) -> tuple[_Ra
     rays = _Rays(starts, (nadir.pixel - starts) / np.maximum(np.abs(nadir.pixel - starts), 1), things.shape)
     rays = rays.only(~things.take(rays.pixels(np.array([1.5])))[:, 0])
     rows, columns = np.unravel_index(rays.pixels(-np.arange(2 * _EDGE_PX)), things.shape)
-    rays = rays.only(difference.tint[rows // 2, columns // 2].max(axis=1) < COLOURED)
+    rays = rays.only(~difference.coloured[rows // 2, columns // 2].any(axis=1))  # its sides would be too
     behind = rays.pixels(-np.arange(_LOOK_BACK_PX))
     within = np.logical_and.accumulate(things.take(behind), axis=1)
     shades = np.where(within, difference.shade.take(behind), -np.inf)
