@@ -33,16 +33,17 @@ def tidied(mask: Flags, gap_px: int = 3) -> Flags:
 class Regions:
     """Arrays of the regions' properties are indexed by label, and label 0 is no region.
 
+    A neck that is narrower than `neck_px` does not join two regions.
     `background` is the largest region, which is not among them: it would take most of the time.
     """
 
     def __init__(self, mask: Flags, neck_px: int) -> None:
-        self._rim = neck_px // 2
+        self.rim_px = neck_px // 2  # of each region, which `values` leaves out
         self._count, labels = cv2.connectedComponents(
             wide := cv2.erode(mask.view(np.uint8), square(neck_px)), connectivity=4, ltype=cv2.CV_16U
         )
         largest = labels == 1 + np.bincount(labels[::4, ::4].ravel(), minlength=2)[1:].argmax()
-        self.background = grown(largest, self._rim)
+        self.background = grown(largest, self.rim_px)
         self._labels = labels * ~largest
         self._pixels = np.flatnonzero(wide.view(bool) & ~largest)
         self._owners = labels.take(self._pixels)
@@ -58,11 +59,11 @@ class Regions:
 
     def sum_beside(self, pixels: Picture, values: Picture, reach: int) -> Floats:
         """Of the values at these flat indices that are within `reach` of each region."""
-        owners = cv2.dilate(self._labels, square(2 * (reach + self._rim) + 1)).take(pixels)
+        owners = cv2.dilate(self._labels, square(2 * (reach + self.rim_px) + 1)).take(pixels)
         return np.asarray(np.bincount(owners, values, self._count), float)
 
     def mask(self, chosen: Flags) -> Flags:
         """The pixels of the chosen regions."""
         mask = np.zeros(self._labels.shape, bool)
         mask.put(self._pixels[chosen[self._owners]], True)
-        return grown(mask, self._rim)
+        return grown(mask, self.rim_px)

@@ -14,10 +14,11 @@ from qnav.vision.regions import Regions, grown, square, tidied
 from qnav.vision.side_faces import Nadir, side_faces
 
 _DEEPEST_SHADOW = 0.8  # as a log ratio: it leaves a sixth of the light, after the camera's gamma
-_SUNLIT = 0.1
+_SUNLIT = 0.1  # lighter than the rest of the floor
 _MOST_TINT = 0.2  # of a coloured light, on a floor whose grain still shows
-# The mean evidence of grain that counts, over 6 pixels each way, and over about 12.
-_GRAIN_KEPT, _GRAIN_PLAINLY_KEPT, _GRAIN_LOST, _GRAIN_WIDELY_LOST = 2.0, 4.0, -5.0, -1.3
+# The mean evidence of grain that counts, over 6 pixels each way.
+_GRAIN_PLAINLY_KEPT, _GRAIN_KEPT, _GRAIN_DOUBTFUL, _GRAIN_LOST = 4.0, 2.0, -0.5, -5.0
+_GRAIN_WIDELY_LOST = -1.3  # over about 12
 _SHARP = 0.25  # the share of a thing's edge that a small blur takes away, in a camera that is in focus
 _GAP_PX, _WIDE_GAP_PX = 3, 9
 _LEAST_REGION_PX, _LEAST_LEAKY_PX = 20, 100  # areas
@@ -40,40 +41,62 @@ class Segments(NamedTuple):
     unsure: Flags  # taken for a caster's shadow, though a thing of the floor's colour would look the same
 
 
-def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir: Nadir) -> Segments:
-    """Sharp edges cut the view into regions, and each region is judged as a whole."""
-    shade, tolerance = difference.shade, difference.tolerance
-    excess = np.abs(shade) - tolerance
-    votes = shrunk(difference.grain, 2)
-    grain = cv2.blur(votes, (3, 3))
-    lost = (grain < _GRAIN_LOST) | (cv2.GaussianBlur(votes, (9, 9), 1.5) < _GRAIN_WIDELY_LOST)
-    for caster in casters:
-        if not caster.present:  # the edge of its shadow was no grain
-            lost &= ~(caster.reach[::2, ::2] & (shade[::2, ::2] > -tolerance[::2, ::2]))
-    kept = grain > _GRAIN_KEPT
-    sunlit = ~grown(~grown(kept, 3), 3) & (shade[::2, ::2] > _SUNLIT)  # even where the grain is faint
-    relit = (kept | sunlit) & (difference.tint < _MOST_TINT)
-    certain = (difference.tinted & ~_doubled(relit)) | _doubled(lost) | (excess > _DEEPEST_SHADOW)
-    edges = (difference.slope > tolerance + 2 * difference.ramp) & _doubled(grain < _GRAIN_PLAINLY_KEPT)
+class _Grain(NamedTuple):
+    """What the grain says of each place, at half the resolution."""
 
-    regions = Regions(~(certain | edges), _GAP_PX)
-    # Where a thing happens to match its shadow, its outline has a gap. Wider necks are tried for that.
-    leaky = Regions(regions.background, _WIDE_GAP_PX)
-    test = _FloorTest(difference, edges & grown(regions.background, 2) & usable, certain)
-    bare = regions.background | regions.mask(test.passed(regions))
-    bare &= ~leaky.mask(~test.passed(leaky) & (leaky.areas > _LEAST_LEAKY_PX))
-    unsure = regions.mask(_is_cast(regions, shade, casters)) & ~bare
-    bare |= unsure
+    evidence: Picture
+    kept: Flags
+    lost: Flags
+
+    @classmethod
+    def of(cls, difference: Difference, casters: list[Caster]) -> "_Grain":
+        votes = shrunk(difference.grain, 2)
+        evidence = cv2.blur(votes, (3, 3))
+        lost = (evidence < _GRAIN_LOST) | (cv2.GaussianBlur(votes, (9, 9), 1.5) < _GRAIN_WIDELY_LOST)
+        for caster in casters:
+            if not caster.present:  # the edge of its shadow was no grain
+                lost &= ~(caster.reach & (difference.shade > -difference.tolerance))[::2, ::2]
+        return cls(evidence, evidence > _GRAIN_KEPT, lost)
+
+
+def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir: Nadir) -> Segments:
+    """Some pixels are certainly things. Sharp edges cut the rest into regions, which are judged whole."""
+    grain, excess = _Grain.of(difference, casters), np.abs(difference.shade) - difference.tolerance
+    certain = _recoloured(difference, grain) | _doubled(grain.lost) | (excess > _DEEPEST_SHADOW)
+    edges = difference.slope > difference.tolerance + 2 * difference.ramp
+    edges &= _doubled(grain.evidence < _GRAIN_PLAINLY_KEPT)
+    bare, unsure = _bare_regions(difference, certain, edges, usable, casters)
     bare |= _between_neighbours(difference, bare) & ~certain
 
     things = tidied(usable & ~bare)
     things |= side_faces(things, difference, edges, nadir)
     # Colour marks an edge exactly, and grain does not. So beside other things the floor must prove itself.
-    doubtful = (excess > 0) | edges | _doubled(grain < -0.5)
-    doubtful &= ~_doubled(kept | grown(difference.coloured, 5))
+    doubtful = (excess > 0) | edges | _doubled(grain.evidence < _GRAIN_DOUBTFUL)
+    doubtful &= ~_doubled(grain.kept | grown(difference.coloured, 5))
     things |= grown(things, 2) & doubtful & usable
     slivers = _slivers(things, casters)
     return Segments(tidied(things & ~slivers, _WIDE_GAP_PX) & usable, unsure | slivers)
+
+
+def _recoloured(difference: Difference, grain: _Grain) -> Flags:
+    """Where the colour has changed, unless the grain shows that a coloured light did it."""
+    # A patch of sun is bridged where the grain is faint.
+    sunlit = ~grown(~grown(grain.kept, 3), 3) & (difference.shade[::2, ::2] > _SUNLIT)
+    return difference.tinted & ~_doubled((grain.kept | sunlit) & (difference.tint < _MOST_TINT))
+
+
+def _bare_regions(
+    difference: Difference, certain: Flags, edges: Flags, usable: Flags, casters: list[Caster]
+) -> tuple[Flags, Flags]:
+    """The floor, and the part of it that is floor only if it is a caster's shadow."""
+    regions = Regions(~(certain | edges), _GAP_PX)
+    # Where a thing happens to match its shadow, its outline has a gap. These regions lie behind such gaps.
+    leaky = Regions(regions.background, _WIDE_GAP_PX)
+    test = _FloorTest(difference, edges & grown(regions.background, 2) & usable, certain)
+    bare = regions.background | regions.mask(test.passed(regions))
+    bare &= ~leaky.mask(~test.passed(leaky) & (leaky.areas > _LEAST_LEAKY_PX))
+    cast = (_cast(regions, difference.shade, casters) | _cast(leaky, difference.shade, casters)) & ~bare
+    return bare | cast, cast
 
 
 def _slivers(things: Flags, casters: list[Caster]) -> Flags:
@@ -117,13 +140,15 @@ class _FloorTest:
         return np.asarray((grain > doubt) | ((unchanged | shadow) & (grain > -doubt)))
 
 
-def _is_cast(regions: Regions, shade: Picture, casters: list[Caster]) -> Flags:
+def _cast(regions: Regions, shade: Picture, casters: list[Caster]) -> Flags:
     """The regions that touch a caster, and are shaded as far as its shadow could fall and no further."""
     cast, shades = np.zeros(len(regions.areas), bool), regions.values(shade)
     for caster in casters:
         shaded = (shades < 0 if caster.present else shades > 0) & regions.values(caster.reach)
-        cast |= (regions.mean(regions.values(caster.body)) > 0) & (regions.mean(shaded) > 0.9)
-    return cast
+        cast |= (regions.mean(regions.values(grown(caster.body, regions.rim_px))) > 0) & (
+            regions.mean(shaded) > 0.9
+        )
+    return regions.mask(cast)
 
 
 def _between_neighbours(difference: Difference, bare: Flags) -> Flags:
