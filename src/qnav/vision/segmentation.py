@@ -22,7 +22,7 @@ _GRAIN_WIDELY_LOST = -1.3  # over about 12
 _SHARP = 0.25  # the share of a thing's edge that a small blur takes away, in a camera that is in focus
 _GAP_PX, _WIDE_GAP_PX = 3, 9
 _LEAST_REGION_PX, _LEAST_LEAKY_PX = 20, 100  # areas
-_SHORT_SHADOW_PX, _SLIVER_PX = 15, 3
+_SHORT_SHADOW_PX, _THIN_SHADOW_PX, _SLIVER_PX = 15, 7, 3
 _LEVELS = 100  # grey levels to a unit of shade, where bytes are quicker than floats
 
 
@@ -62,27 +62,31 @@ class _Grain(NamedTuple):
 def segment(difference: Difference, usable: Flags, casters: list[Caster], nadir: Nadir) -> Segments:
     """Some pixels are certainly things. Sharp edges cut the rest into regions, which are judged whole."""
     grain, excess = _Grain.of(difference, casters), np.abs(difference.shade) - difference.tolerance
-    certain = _recoloured(difference, grain) | _doubled(grain.lost) | (excess > _DEEPEST_SHADOW)
     edges = difference.slope > difference.tolerance + 2 * difference.ramp
     edges &= _doubled(grain.evidence < _GRAIN_PLAINLY_KEPT)
+    certain = _recoloured(difference, grain, edges) | _doubled(grain.lost) | (excess > _DEEPEST_SHADOW)
     bare, unsure = _bare_regions(difference, certain, edges, usable, casters)
     bare |= _between_neighbours(difference, bare) & ~certain
 
     things = tidied(usable & ~bare)
+    slivers = _slivers(things, certain, casters)
+    things &= ~slivers
     things |= side_faces(things, difference, edges, nadir)
     # Colour marks an edge exactly, and grain does not. So beside other things the floor must prove itself.
     doubtful = (excess > 0) | edges | _doubled(grain.evidence < _GRAIN_DOUBTFUL)
-    doubtful &= ~_doubled(grain.kept | grown(difference.coloured, 5))
-    things |= grown(things, 2) & doubtful & usable
-    slivers = _slivers(things, casters)
+    doubtful = (grown(things, 2) & doubtful) | _doubled(grown(grain.lost, 2))
+    things |= doubtful & ~_doubled(grain.kept | grown(difference.coloured, 5)) & usable
+    slivers |= _slivers(things, certain, casters)
     return Segments(tidied(things & ~slivers, _WIDE_GAP_PX) & usable, unsure | slivers)
 
 
-def _recoloured(difference: Difference, grain: _Grain) -> Flags:
+def _recoloured(difference: Difference, grain: _Grain, edges: Flags) -> Flags:
     """Where the colour has changed, unless the grain shows that a coloured light did it."""
     # A patch of sun is bridged where the grain is faint.
     sunlit = ~grown(~grown(grain.kept, 3), 3) & (difference.shade[::2, ::2] > _SUNLIT)
-    return difference.tinted & ~_doubled((grain.kept | sunlit) & (difference.tint < _MOST_TINT))
+    tinted = difference.tinted & ~_doubled((grain.kept | sunlit) & (difference.tint < _MOST_TINT))
+    # JPEG leaves small, faint blots of colour, with no other sign of a thing.
+    return tinted & grown(~grown(~tinted, 4) | edges | _doubled(grain.lost | difference.coloured), 6)
 
 
 def _bare_regions(
@@ -99,12 +103,12 @@ def _bare_regions(
     return bare | cast, cast
 
 
-def _slivers(things: Flags, casters: list[Caster]) -> Flags:
-    """What sticks out of a caster's mask by very little is part of it."""
+def _slivers(things: Flags, certain: Flags, casters: list[Caster]) -> Flags:
+    """What sticks out of a caster's mask by very little is part of it, or of its shadow."""
     fringe = np.zeros_like(things)
     for caster in casters:
-        fringe |= grown(caster.body, _SLIVER_PX)
-    return things & fringe & ~grown(things & ~fringe, _SLIVER_PX)
+        fringe |= grown(caster.body, _SLIVER_PX) | (grown(caster.body, _THIN_SHADOW_PX) & ~certain)
+    return things & fringe & ~grown(things & ~fringe, _THIN_SHADOW_PX)
 
 
 def _doubled(mask: Flags) -> Flags:
