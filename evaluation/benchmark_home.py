@@ -1,6 +1,5 @@
 """Deploys on virtual robots in the home room, and prints a Markdown row for each scenario."""
 
-import math
 import random
 import tempfile
 from collections import Counter
@@ -15,9 +14,10 @@ from shapely import affinity
 
 from qnav import api
 from qnav.common.events import Event, Notice
+from qnav.planning.grid_planner import GridPlanner
 from qnav.runs.hardware_session import VirtualRoomOpened
 from qnav.runs.trials import StepTaken
-from qnav.task.arena import Arena
+from qnav.task.arena import Arena, load_arena
 from qnav.task.robot import load_robot
 from qnav.task.rules import NO_ACTION
 from qnav.task.shapes import Point
@@ -114,6 +114,7 @@ class Person:
     def __init__(self, seed: int, things: Sequence[Thing], surprise: Thing | None, verbose: bool) -> None:
         self._chance, self._things, self._surprise = random.Random(f"person {seed}"), things, surprise
         self._verbose, self._placed, self._due = verbose, False, 0
+        self.planner: GridPlanner | None = None
         self.boxes = 0
 
     def __call__(self, event: Event) -> None:
@@ -138,13 +139,13 @@ class Person:
             self._placed, self.boxes = True, self.boxes + 1
 
     def _on_route(self, event: StepTaken, surprise: Thing) -> Thing | None:
-        """Where the robot is making for, at a place that leaves some way to the goal."""
-        x, y, heading = self._world.chassis.pose
-        metres, way = self._chance.uniform(0.22, 0.5), heading + event.step.seen.readings.goal_heading
+        """On the planned route, 0.25 to 0.6 m ahead. None if there it would leave no way to the goal."""
+        assert self.planner
+        x, y, _ = self._world.chassis.pose
+        route = shapely.LineString([(x, y), *self.planner.route(self.planner.plan(event.goal), (x, y))[0]])
+        place = route.interpolate(self._chance.uniform(0.25, 0.6))
         shape = affinity.rotate(surprise.footprint, self._chance.uniform(0, 90))
-        box = surprise._replace(
-            footprint=affinity.translate(shape, x + metres * math.cos(way), y + metres * math.sin(way))
-        )
+        box = surprise._replace(footprint=affinity.translate(shape, place.x, place.y))
         things = [*self._things, box]
         is_clear = box.footprint.distance(shapely.Point(x, y)) > KIT.radius + 0.03
         leaves_way = has_way(things, (x, y), GOAL, 0.07, 0.05) and has_way(things, START, GOAL, 0.07)
@@ -160,6 +161,7 @@ def deploy(scenario: str, seed: int, trials: int, folder: Path, verbose: bool) -
         surprise = {"box": box, "invisible": box._replace(visible=False, echoes=False)}.get(scenario)
         table, things = "general", clutter(seed)
         options, person = camera_map(folder, seed, things), Person(seed, things, surprise, verbose)
+        person.planner = GridPlanner(load_arena(options["arena"]), KIT, 0.03)
     run = api.deploy(
         table, folder / "run", virtual=True, seed=seed, trials=trials, on_event=person, **options
     )
