@@ -20,9 +20,9 @@ MARGIN = 0.005
 
 
 @contextmanager
-def virtual_session(arena, robot=None, seed=0, rig=None, purpose="test", room="ideal"):
+def virtual_session(arena, robot=None, seed=0, rig=None, purpose="test", room="ideal", actual=None):
     said, keys = [], []
-    settings = HardwareSettings(virtual=True, seed=seed, room=room, keyboard=False)
+    settings = HardwareSettings(virtual=True, seed=seed, room=room, actual=actual, keyboard=False)
     obstacles = ObstacleMap(load_arena(arena), load_robot(robot))
 
     def note(event):

@@ -19,7 +19,7 @@ from qnav.task.trial import goal_readings
 
 
 class Navigator:
-    """Plans a route to a goal, and gives an action for each pose and ranges. It has no safety stop."""
+    """Plans a route to a goal, and gives an action for each pose and ranges. It has no safety filter."""
 
     def __init__(
         self,

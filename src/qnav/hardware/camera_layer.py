@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
-from qnav.maps.occupancy import _polygon_of as polygon_of
+from qnav.maps.polygons import polygon_of
 from qnav.planning.obstacle_map import Obstacle
 from qnav.task.arena import Arena
 from qnav.task.pose import Pose

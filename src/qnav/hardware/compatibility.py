@@ -53,7 +53,7 @@ def check_rig(rig: Rig, arena: Arena, virtual_seed: int | None, has_actual: bool
 
 
 def check_rig_error(rig: Rig, margin: float) -> None:
-    """`margin` is the one that the safety stop will keep."""
+    """`margin` is the one that the safety filter will keep."""
     if rig.pose_error > (allowed := max(margin, LEAST_MARGIN)):
         raise QnavError(
             f"The rig's corner markers may put poses {1000 * rig.pose_error:.1f} mm out, which is more than "

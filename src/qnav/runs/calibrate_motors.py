@@ -43,7 +43,9 @@ def calibrate_motors(settings: MotorSettings, emit: Listener = ignore) -> RunRes
         changes = measure_motors(session, settings, emit)
     with writing(target, emit) as path:
         save_profile(source, changes, path)
-    following = shlex.join(["qnav", "train", settings.arena or arena.name, "--robot", target.as_posix()])
+    where = f"--virtual --seed {settings.seed}" if virtual else f"--camera {settings.camera}"
+    words = ["qnav", "go", settings.arena or arena.name, "--to", "goal", "--robot", target.as_posix()]
+    following = " ".join([shlex.join(words + ["--rig", str(settings.rig)] * bool(settings.rig)), where])
     emit(Notice(f"Saved in {target}. Next: {following}", "headline"))
     return RunResult(path=target)
 

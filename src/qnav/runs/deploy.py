@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from qnav.common.errors import BackendError, QnavError, whole_number
+from qnav.common.choices import RangeModel
+from qnav.common.errors import BackendError, QnavError, check_choice, whole_number
 from qnav.common.events import Listener, Notice, ignore
 from qnav.common.files import OutputFolder
 from qnav.hardware.motor_model import typical_motors
@@ -39,6 +40,7 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
     if (settings.manual and settings.virtual) or (settings.uncalibrated and not settings.virtual):
         raise QnavError("--manual is only for a real robot, and --uncalibrated only for a virtual one.")
     whole_number("Trials", settings.trials, 1, MAX_ROBOT_TRIALS)
+    check_choice("ranges", settings.ranges or "map", ("map", "sonar"))
     profile, table, name = robot_and_table(settings, settings.table, settings.robot, emit)
     if not (arena := load_arena(settings.arena) if settings.arena else table.arena):
         raise QnavError(f"{name} does not say which arena it is for. Give one with --arena.")
@@ -57,7 +59,8 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
             robot = robot.model_copy(update={"motors": typical_motors(robot)})
         elif not robot.motors:
             robot, table = calibrated_now(session, settings, settings.table, table, emit)
-        evaluation = Evaluation(table, TrialSchedule(Task(arena, robot)), settings.trials)
+        ranges: RangeModel | None = "ideal" if settings.ranges == "map" else settings.ranges
+        evaluation = Evaluation(table, TrialSchedule(Task(arena, robot)), settings.trials, ranges=ranges)
         summary, failure = Deployment(settings, evaluation, session, journal).run(name, output, emit)
     return conclude(summary, output.folder, failure, f"Repeat it with --out {output.folder} to go on.", emit)
 
@@ -74,6 +77,7 @@ def run_identity(table: Table, task: Task, settings: DeploySettings) -> dict[str
         "robot": [task.robot.radius, task.robot.step, task.robot.turn, table.robot.margin],
         "calibration": _conditions(settings),
         "virtual seed": settings.virtual_seed,
+        **({"ranges": settings.ranges} if settings.ranges else {}),
         **(
             {"room": [settings.room, actual]}
             if settings.virtual and (settings.room != "ideal" or actual)
@@ -98,7 +102,7 @@ class Deployment:
         self._table, self._robot = evaluation.table, evaluation.task.robot
         self._margin = safety_margin(evaluation.task, self._table)
         self._backend, self._supervisor = supervised(
-            session, evaluation.task, self._table, settings.manual, following=not settings.uncalibrated
+            session, evaluation.task, self._table, settings.manual, not settings.uncalibrated, settings.ranges
         )
         self._reached: list[bool] = []
 

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from qnav.common.errors import QnavError
 from qnav.common.events import Event, Listener, Notice
@@ -62,8 +63,8 @@ def rig_for(settings: HardwareSettings, task: Task, table: Table, emit: Listener
             check_rig_error(rig, max(task.robot.margin, table.robot.margin))
         if not (settings.actual or rig.layout.has_walls_of(task.arena)):
             warning = (
-                "The arena's walls are not those that the rig was calibrated with. The safety stop knows "
-                "only the arena's, so see that they are the ones on the floor."
+                "The arena's walls are not those that the rig was calibrated with. The safety filter trusts "
+                "the arena's, so see that they are the ones on the floor."
             )
             emit(Notice(warning, "warning"))
     return rig
@@ -84,7 +85,12 @@ def safety_margin(task: Task, table: Table) -> float:
 
 
 def supervised(
-    session: HardwareSession, task: Task, table: Table, manual: bool, following: bool = True
+    session: HardwareSession,
+    task: Task,
+    table: Table,
+    manual: bool,
+    following: bool = True,
+    ranges: Literal["map", "sonar"] | None = None,
 ) -> tuple[HardwareBackend, Supervisor]:
     """Assembles what drives a calibrated robot, and lets the camera keep its map."""
     executor, robot, margin = session.executor, task.robot, safety_margin(task, table)
@@ -95,7 +101,7 @@ def supervised(
         MotorModel(robot, robot.motors, following),
     )
     backend = HardwareBackend(
-        name, executor, model, margin, manual, "sonar" if table.ranges == "sonar" else "map"
+        name, executor, model, margin, manual, ranges or ("sonar" if table.ranges == "sonar" else "map")
     )
     supervisor = Supervisor(QLearningAgent.from_table(table), executor.obstacles, margin)
     supervisor.hardware = backend

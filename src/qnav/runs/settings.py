@@ -221,6 +221,9 @@ class DeploySettings(HardwareSettings):
         Option("From `qnav calibrate motors`. [default: robot.toml; if virtual, calibrated first]"),
     ] = None
     trials: _Trials = 30
+    ranges: Annotated[
+        Literal["map", "sonar"] | None, Option("Cast in the map, or raw echoes. [default: as it was trained]")
+    ] = None
     manual: Annotated[bool, Option("You carry the robot to each start.")] = False
     uncalibrated: Annotated[bool, Option("If virtual, guess the motors and never correct them.")] = False
     view: Annotated[bool, Option("Show the camera's picture in a window.")] = True
