@@ -96,7 +96,7 @@ def camera_map(folder: Path, seed: int, things: Sequence[Thing]) -> dict[str, An
     scene.light_at(1_000.0)
     for name, picture in ("empty.png", pictures[0]), ("room.png", scene.picture(None)):
         cv2.imwrite(str(folder / name), picture)
-    options = {"rig": folder / "rig.json", "robot": "kit"}
+    options: dict[str, Any] = {"rig": folder / "rig.json", "robot": "kit"}
     api.map(
         folder / "room.png",
         folder / "map.toml",

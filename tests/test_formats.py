@@ -18,7 +18,7 @@ from qnav.learn.backend_trainer import BackendTrainer, Checkpoint, checkpoint_pa
 from qnav.learn.recipes import make_backend_recipe, make_recipe
 from qnav.learn.table import Table
 from qnav.runs.deploy import run_identity
-from qnav.runs.journal import NAME, Journal, ReplayBackend
+from qnav.runs.journal import NAME, Journal
 from qnav.runs.schedule import TrialSchedule
 from qnav.runs.settings import DeploySettings
 from qnav.runs.trials import Evaluation
@@ -78,9 +78,11 @@ def test_an_unfinished_run_on_the_robot_goes_on(tmp_path):
     shutil.copy(SAVED / NAME, tmp_path)
     table = Table.load(TABLE)
     task = Task(table.arena, table.robot)
-    with Journal(tmp_path, run_identity(table, task, DeploySettings(table=TABLE, virtual=True))) as journal:
+    with Journal(
+        tmp_path, run_identity(table, task, DeploySettings(table=TABLE, virtual=True, room="ideal"))
+    ) as journal:
         (entry,) = journal.entries
-    trial = Evaluation(table, TrialSchedule(task), 30).run_one(ReplayBackend(entry.observations), 0)
+    trial = entry.replayed(Evaluation(table, TrialSchedule(task), 30), 0)
     assert (trial.row["outcome"], trial.row["steps"], entry.totals["seconds"]) == (SUCCESS, 56, 39.185)
 
 

@@ -27,7 +27,7 @@ MAY_IMPORT = {  # besides `common`, and itself
     "webots": {"task"},
     "maps": {"task", "webots"},
     "vision": {"task"},
-    "hardware": {"task", "planning", "vision"},
+    "hardware": {"task", "planning", "learn", "maps", "vision"},
     "virtual": {"task", "vision", "hardware"},
     "reports": {"task", "planning", "sim", "learn", "analysis", "vision", "hardware"},
     "classics": {"task", "sim", "learn", "reports"},

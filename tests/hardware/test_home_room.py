@@ -47,7 +47,7 @@ def at_home(arena=FLOOR, things=()):
         it.world.chassis.put(-0.35, 0, 0)
         it.world.sleep(1)
         it.backend, supervisor = supervised(
-            it.session, Task(arena, robot), follower_table(robot), manual=False
+            it.session, Task(arena, robot), follower_table(robot), "ideal", manual=False
         )
         trial = Trial(
             exact_scenario(-0.35, 0, 0), GOAL.center, GOAL.radius, 150, GridPlanner(arena, robot).plan(GOAL)

@@ -63,8 +63,8 @@ def test_the_filter_names_what_refuses_a_move(pose, metres, cause):
 def test_a_refused_move_gives_way_to_the_next_best_and_the_trace_has_what_was_done():
     record, refusals = run(preferring(3, 0, 2, 1), WALLED, (0, 0, 0))
     first = refusals[0]
-    assert (first.step, first.asked, first.refused_by, first.instead) == (1, FORWARD, "wall 1", LEFT)
-    assert record.trace["action"][:2].tolist() == [FORWARD, LEFT]
+    assert (first.step, first.asked, first.refused_by, first.instead) == (2, FORWARD, "wall 1", LEFT)
+    assert record.trace["action"][:3].tolist() == [FORWARD, FORWARD, LEFT]
     assert not any(seen.collided for seen in record.observations)
 
 

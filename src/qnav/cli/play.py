@@ -84,7 +84,7 @@ def arguments_in(controller_args: list[str]) -> list[str]:
 
 
 @_jobs.command()
-@with_options(EvaluateSettings, only=["trials", "conditions", "start", "out"])
+@with_options(EvaluateSettings, only=["trials", "conditions", "start", "ranges", "out"])
 def evaluate(
     context: typer.Context,
     table: Annotated[

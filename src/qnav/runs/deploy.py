@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, get_args
 
 from qnav.common.choices import RangeModel
 from qnav.common.errors import BackendError, QnavError, check_choice, whole_number
@@ -40,7 +40,7 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
     if (settings.manual and settings.virtual) or (settings.uncalibrated and not settings.virtual):
         raise QnavError("--manual is only for a real robot, and --uncalibrated only for a virtual one.")
     whole_number("Trials", settings.trials, 1, MAX_ROBOT_TRIALS)
-    check_choice("ranges", settings.ranges or "map", ("map", "sonar"))
+    check_choice("ranges", settings.ranges or "ideal", get_args(RangeModel))
     profile, table, name = robot_and_table(settings, settings.table, settings.robot, emit)
     if not (arena := load_arena(settings.arena) if settings.arena else table.arena):
         raise QnavError(f"{name} does not say which arena it is for. Give one with --arena.")
@@ -59,8 +59,9 @@ def deploy(settings: DeploySettings, emit: Listener = ignore) -> RunResult:
             robot = robot.model_copy(update={"motors": typical_motors(robot)})
         elif not robot.motors:
             robot, table = calibrated_now(session, settings, settings.table, table, emit)
-        ranges: RangeModel | None = "ideal" if settings.ranges == "map" else settings.ranges
-        evaluation = Evaluation(table, TrialSchedule(Task(arena, robot)), settings.trials, ranges=ranges)
+        evaluation = Evaluation(
+            table, TrialSchedule(Task(arena, robot)), settings.trials, ranges=settings.ranges
+        )
         summary, failure = Deployment(settings, evaluation, session, journal).run(name, output, emit)
     return conclude(summary, output.folder, failure, f"Repeat it with --out {output.folder} to go on.", emit)
 
@@ -102,7 +103,12 @@ class Deployment:
         self._table, self._robot = evaluation.table, evaluation.task.robot
         self._margin = safety_margin(evaluation.task, self._table)
         self._backend, self._supervisor = supervised(
-            session, evaluation.task, self._table, settings.manual, not settings.uncalibrated, settings.ranges
+            session,
+            evaluation.task,
+            self._table,
+            evaluation.ranges,
+            settings.manual,
+            not settings.uncalibrated,
         )
         self._reached: list[bool] = []
 

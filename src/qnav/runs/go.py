@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
-from qnav.common.errors import QnavError, checked_seed, whole_number
+from qnav.common.choices import RangeModel
+from qnav.common.errors import QnavError, check_choice, checked_seed, whole_number
 from qnav.common.events import Listener, Notice, ignore
 from qnav.common.files import json_text, printable
 from qnav.common.signals import stoppable
@@ -34,6 +35,7 @@ def go(settings: GoSettings, emit: Listener = ignore) -> RunResult:
     legs = whole_number(
         "Points times laps", len(places) * whole_number("Laps", settings.laps, 1, MAX_LEGS), 1, MAX_LEGS
     )
+    check_choice("ranges", settings.ranges or "ideal", get_args(RangeModel))
     on_hardware = settings.virtual or settings.camera is not None
     if on_hardware and (settings.backend != "builtin" or settings.watch or settings.conditions != "nominal"):
         raise QnavError("--backend, --watch and --conditions are for a simulator. Leave them out.")
@@ -102,10 +104,11 @@ def _in_simulator(
     """The robot begins in the start box."""
     key = root_key(Purpose.EVALUATION, "go", checked_seed(settings.seed))
     scenario = draw_trial(task.trials({"zone": 1}, {settings.conditions: 1}), key).scenario
-    open_backend = backend_opener(task, settings.backend, settings.watch)
+    ranges = settings.ranges or policy.ranges
+    open_backend = backend_opener(task, settings.backend, settings.watch, ranges)
     with (
         stoppable(emit) as stop,
-        open_backend(stop) if open_backend else nullcontext(BuiltinBackend(task)) as backend,
+        open_backend(stop) if open_backend else nullcontext(BuiltinBackend(task, ranges)) as backend,
     ):
         yield ReadyRobot(backend, partial(backend.reset, scenario), task, policy, stop, emit)
 
@@ -128,7 +131,7 @@ def _on_hardware(
         if not robot.motors:
             robot, table = calibrated_now(session, settings, settings.policy, table, emit)
         task = Task(task.arena, robot)
-        backend, supervisor = supervised(session, task, table, manual=True)
+        backend, supervisor = supervised(session, task, table, settings.ranges or table.ranges, manual=True)
         watched = open_view(stack, session, backend, table.bins, legs, emit) if settings.view else emit
         ask_to_begin(session)
         contacts = (lambda: world.chassis.contacts) if (world := session.world) else None

@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
+from qnav.common.choices import RangeModel
 from qnav.common.errors import QnavError
 from qnav.common.events import Event, Listener, Notice
 from qnav.hardware.backend import HardwareBackend
@@ -88,9 +88,9 @@ def supervised(
     session: HardwareSession,
     task: Task,
     table: Table,
+    ranges: RangeModel,
     manual: bool,
     following: bool = True,
-    ranges: Literal["map", "sonar"] | None = None,
 ) -> tuple[HardwareBackend, Supervisor]:
     """Assembles what drives a calibrated robot, and lets the camera keep its map."""
     executor, robot, margin = session.executor, task.robot, safety_margin(task, table)
@@ -100,9 +100,7 @@ def supervised(
         "virtual robot" if session.world else "physical robot",
         MotorModel(robot, robot.motors, following),
     )
-    backend = HardwareBackend(
-        name, executor, model, margin, manual, ranges or ("sonar" if table.ranges == "sonar" else "map")
-    )
+    backend = HardwareBackend(name, executor, model, margin, manual, "sonar" if ranges == "sonar" else "map")
     supervisor = Supervisor(QLearningAgent.from_table(table), executor.obstacles, margin)
     supervisor.hardware = backend
     return backend, supervisor

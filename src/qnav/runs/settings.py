@@ -40,9 +40,9 @@ class Option(NamedTuple):
 
 
 _ARENA, _PROFILE = "A .toml file or a shipped name.", "A .toml profile, or kit."
-_ARENAS = "A .toml file, or no_obstacle, obstacle12, obstacle_hard or kit_room."
+_ARENAS = "A .toml file, or no_obstacle, obstacle12, obstacle_hard, kit_room or kit_small."
 _PROBLEMS = "gridworld, gardenpath, lander, a grid's .toml file, or a Gymnasium id such as FrozenLake-v1."
-_POLICIES = "A .npy file, a shipped arena's name for its table, general, or follower."
+_POLICIES = "A .npy file, a shipped table such as kit_room or kit_room_sonar, general, or follower."
 _TABLE = Option(_POLICIES, "POLICY", True)
 _SOURCE = Option("A camera's number, a video, a picture or a folder of pictures.", "SOURCE", True)
 _FILE = Option("One that is there moves to earlier-N/.", "FILE")
@@ -56,6 +56,9 @@ _Seed = Annotated[int, Option("The same seed gives the same table.")]
 _Trials = Annotated[int, Option("A longer run begins with the shorter one.")]
 _Conditions = Annotated[Conditions, Option("The noise.")]
 _Start = Annotated[Start, Option("The start box, or all the floor.")]
+_Ranges = Annotated[
+    RangeModel | None, Option("On a robot, ideal ranges are cast in the map. [default: as in training]")
+]
 _Jobs = Annotated[int | None, Option("Cores to use; the result is the same. [default: all]")]
 _Backend = Annotated[BackendName, Option("The simulator.")]
 _Watch = Annotated[bool, Option("Show Webots' window, at real speed.")]
@@ -122,7 +125,7 @@ class EvaluateSettings:
         "str | Sequence[float] | None", Option("A point, a place, or random. [default: the arena's]", "X,Y")
     ] = None
     goal_radius: Annotated[float | None, Option("[default: the arena's]", "M")] = None
-    ranges: Annotated[RangeModel | None, Option("[default: those that the table was trained on]")] = None
+    ranges: _Ranges = None
     bins: Annotated[Literal["classic"] | None, Option("For a table with no .json.")] = None
     jobs: _Jobs = None
     backend: _Backend = "builtin"
@@ -221,9 +224,7 @@ class DeploySettings(HardwareSettings):
         Option("From `qnav calibrate motors`. [default: robot.toml; if virtual, calibrated first]"),
     ] = None
     trials: _Trials = 30
-    ranges: Annotated[
-        Literal["map", "sonar"] | None, Option("Cast in the map, or raw echoes. [default: as it was trained]")
-    ] = None
+    ranges: _Ranges = None
     manual: Annotated[bool, Option("You carry the robot to each start.")] = False
     uncalibrated: Annotated[bool, Option("If virtual, guess the motors and never correct them.")] = False
     view: Annotated[bool, Option("Show the camera's picture in a window.")] = True
@@ -253,6 +254,7 @@ class GoSettings(HardwareSettings):
     ] = None
     seed: Annotated[int, Option("Draws the start and the noise, or the virtual robot.")] = 0
     conditions: Annotated[Conditions, Option("The noise in a simulator.")] = "nominal"
+    ranges: _Ranges = None
     backend: _Backend = "builtin"
     watch: _Watch = False
     view: Annotated[bool, Option("Show the camera's picture in a window.")] = True
