@@ -14,7 +14,7 @@ from qnav.planning.obstacle_map import ObstacleMap
 from qnav.runs.hardware_session import open_session
 from qnav.runs.settings import HardwareSettings
 from qnav.task.arena import load_arena
-from qnav.task.robot import load_robot
+from qnav.task.robot import Robot, load_robot
 
 MARGIN = 0.005
 
@@ -52,6 +52,13 @@ def calibrated(arena="obstacle12", robot=None, seed=0):
         motors = MotorCalibrator(it.executor).run().motors
         assert it.world.chassis.least_clearance > 0.03
         return it.rig, motors
+
+
+@functools.cache
+def calibrated_at_home():
+    """The rig and the profile, for the benchmark robot in an arena of 1.2 m."""
+    with virtual_session("obstacle12", purpose="calibration", room="home") as it:
+        return it.rig, Robot(**MotorCalibrator(it.executor).run()._asdict())
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 import shapely
-from rehearsal import MARGIN, after, calibrated, rehearsal, virtual_session, when
+from rehearsal import MARGIN, after, calibrated, calibrated_at_home, rehearsal, virtual_session, when
 from scenes import arena_with, exact_scenario
 
 from qnav.common.errors import BackendError, TrialStoppedError
@@ -211,9 +211,9 @@ FAULTS = {
 }
 
 
-def deploy(it, folder, trials):
+def deploy(it, folder, trials, robot=None):
     """Returns the fault that ended the run, if any, and the summary."""
-    table, robot = Table.load("obstacle12"), Robot(motors=calibrated()[1])
+    table, robot = Table.load("obstacle12"), robot or Robot(motors=calibrated()[1])
     table.origin["robot"]["margin"] = MARGIN
     settings = DeploySettings(table="table", virtual=True, room="ideal", trials=trials, view=False)
     evaluation = Evaluation(table, TrialSchedule(Task.load("obstacle12", robot)), trials)
@@ -248,13 +248,14 @@ def in_mid_move(it, folder, act):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_in_mid_move_halts_it_and_then_it_goes_on(fault, tmp_path):
     act, still_s, words = FAULTS[fault]
-    with rehearsal() as it:
+    rig, robot = calibrated_at_home()
+    with virtual_session("obstacle12", robot, rig=rig, room="home") as it:
         struck = in_mid_move(it, tmp_path, lambda: act(it))
-        _, summary = deploy(it, tmp_path, 2)
+        _, summary = deploy(it, tmp_path, 2, robot)
         [moment] = struck
         assert not [drive for drive in it.drives if moment + 0.2 < drive.end < moment + still_s]
         assert any(words in said for said in it.said)
-        assert it.last.pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.0015)
+        assert it.last.pose[:2] == pytest.approx(it.world.chassis.pose[:2], abs=0.004)
     assert (summary["counts"]["success"], summary["true_contacts"]) == (2, 0)
     assert summary["redone"] == (fault == "picked up")
 

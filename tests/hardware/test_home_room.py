@@ -1,25 +1,23 @@
 """Self-calibration and the live map, on the virtual rig with the faults of a set-up made by hand."""
 
 import cmath
-import functools
 import math
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import shapely
-from rehearsal import after, virtual_session
+from rehearsal import after, calibrated_at_home, virtual_session
 from scenes import arena_with, exact_scenario
 
 from qnav.hardware.marker_calibration import corrected, track_and_offset
-from qnav.hardware.motor_calibration import MotorCalibrator
 from qnav.hardware.motor_model import Motion
 from qnav.learn.follower import follower_table
 from qnav.planning.grid_planner import GridPlanner
 from qnav.runs.robot_run import supervised
 from qnav.task.arena import Goal
 from qnav.task.pose import Pose
-from qnav.task.robot import MarkerMount, Robot
+from qnav.task.robot import MarkerMount
 from qnav.task.rules import COLLISION, FORWARD, SUCCESS
 from qnav.task.shapes import Wall
 from qnav.task.task import Task
@@ -32,16 +30,10 @@ FLOOR, GOAL = arena_with([], rim=False), Goal(center=(0.35, 0), radius=0.06)
 SKIN = (0.22, 0.33, 0.6)
 
 
-@functools.cache
-def calibrated():
-    with virtual_session(FLOOR, purpose="calibration", room="home") as it:
-        return it.rig, Robot(**MotorCalibrator(it.executor).run()._asdict())
-
-
 @contextmanager
 def at_home(arena=FLOOR, things=()):
     """The robot stands at (-0.35, 0), facing the goal. The true room has only `things`."""
-    rig, robot = calibrated()
+    rig, robot = calibrated_at_home()
     with virtual_session(arena, robot, rig=rig, room="home", actual=FLOOR) as it:
         it.world.place(*things)
         it.world.chassis.put(-0.35, 0, 0)
@@ -73,7 +65,7 @@ def test_the_markers_place_from_moves_worked_by_hand():
         return Motion.between(seen(0, 0, 0), seen(centre.real, centre.imag, 0.4))
 
     motions = [pivot(-0.07j), pivot(0.07j), Motion.between(seen(0, 0, 0), seen(0.05, 0, 0))]
-    rig, start = calibrated()[0], MarkerMount(ahead=0, left=0, skew=0, height=0.1)
+    rig, start = calibrated_at_home()[0], MarkerMount(ahead=0, left=0, skew=0, height=0.1)
     found = corrected(start, motions, [1.01], rig)
     assert (found.ahead, found.skew) == pytest.approx((0.01, 0.05), abs=0.0003)
     assert found.height == pytest.approx(0.1 + (rig.position[2] - 0.1) / 101, abs=0.0001)
@@ -82,7 +74,7 @@ def test_the_markers_place_from_moves_worked_by_hand():
 
 def test_calibration_corrects_the_marker_and_the_corner_and_the_margin_covers_what_is_left():
     with at_home() as it:
-        (_, robot), truth, errors = calibrated(), it.world.scene.errors, []
+        (_, robot), truth, errors = calibrated_at_home(), it.world.scene.errors, []
         assert abs(complex(robot.marker.ahead, robot.marker.left) - truth.marker_offset) < 0.002
         assert robot.marker.skew == pytest.approx(truth.marker_skew, abs=0.015)
         assert robot.marker.height == pytest.approx(0.1 + truth.marker_height, abs=0.005)

@@ -12,6 +12,7 @@ from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
 _FEEL_M = 0.008
 _MOST_FEELS = 3
 _FELT_ENOUGH = 0.9  # of that distance
+_SHORT_PULSE = 0.7  # of its distance; such a pulse is too rough to doubt for less
 _EXTRA_MS = 0, 15, 40  # static friction may hold a wheel through a short pulse
 
 
@@ -37,7 +38,11 @@ class ContactMonitor:
             return seen, True
         if held:
             self._recover(action)
-        elif seen and not is_turn(action) and seen.share_of(command.meant) < 1 and command.track:
+        elif (
+            seen
+            and not is_turn(action)
+            and seen.share_of(command.meant) < (1 if command.track else _SHORT_PULSE)
+        ):
             self.in_doubt = action
         return seen, held
 

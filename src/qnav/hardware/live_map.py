@@ -1,5 +1,6 @@
 """Keeps the obstacle map true while the robot drives, from the camera, the sonar and contacts."""
 
+import math
 from collections.abc import Callable
 
 import shapely
@@ -29,6 +30,7 @@ class LiveMap:
         self.sonar = SonarLayer(obstacles, obstacles.arena.tolerance + _UNCALIBRATED_M)
         self.camera: CameraLayer | None = None
         self.sees = False  # whether the camera's last picture could be used
+        self._blinded_at = -math.inf
         self._pictured_at, self._problem = -PICTURE_EVERY_S, ""
 
     def begin(self, margin: float, rig: Rig, floor: Picture | None, is_marker_measured: bool) -> None:
@@ -50,6 +52,7 @@ class LiveMap:
             return False
         self._pictured_at = frame.time
         problem = self.camera.add_picture(frame, localizer.tracker.rig, localizer.pose)
+        self._blinded_at = frame.time if problem and self.sees else self._blinded_at
         self.sees = not problem
         if problem and problem != self._problem:
             self._problem = problem
@@ -72,6 +75,8 @@ class LiveMap:
 
     def has_intruder(self, pose: Pose, now: float, anywhere: bool = False) -> bool:
         """Whether something that has lately come or moved is near the robot, or else `anywhere`."""
+        if not self.sees and now - self._blinded_at < _STILL_IF_REACHING_IN_S:
+            return True  # someone may be leaning over the floor
         robot = self.obstacles.robot
         reach, here = robot.radius + _HALT_STEPS * robot.step, shapely.Point(pose[:2])
         return any(
