@@ -21,7 +21,7 @@ test: .venv/has-dev
 test-opencv4: .venv/has-dev
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/opencv4 "opencv-contrib-python-headless<5"
 	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(BIN)/python -c 'import cv2; assert cv2.__version__[0] == "4"'
-	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(PYTEST) tests/vision tests/reports tests/cli/test_vision_commands.py
+	PYTHONPATH=$(CURDIR)/.venv/opencv4 $(PYTEST) tests/vision tests/reports tests/cli/test_vision_commands.py tests/cli/test_map_command.py
 
 test-webots: .venv/has-dev
 	$(BIN)/pytest -m webots

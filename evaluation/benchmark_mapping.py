@@ -44,7 +44,8 @@ def measure_outside_sets(data: Path, folder: Path) -> None:
     scores, seconds = [], []
     for truth_file in sorted(data.glob("rooms/*/truth.json")):
         files = ["--rig", truth_file.with_name("rig.json"), "--empty", truth_file.with_name("empty.jpg")]
-        for view, things in json.loads(truth_file.read_text()).items():
+        for view in "room", "later":
+            things = json.loads(truth_file.read_text())[view]
             command = [sys.executable, "-m", "qnav", "map", truth_file.with_name(f"{view}.jpg"), *files]
             started = time.perf_counter()
             subprocess.run(list(map(str, command)), cwd=folder, check=True, capture_output=True)

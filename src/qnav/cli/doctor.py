@@ -119,10 +119,14 @@ def _lens() -> str:
 
 
 def _rig() -> str:
+    from qnav.vision.floor_picture import floor_picture_path
     from qnav.vision.rig import Rig
 
     rig = Rig.load(DEFAULT_RIG)
-    return _real(rig.lens.virtual_seed, f"the camera is {rig.position[2]:.2f} m above {rig.layout.arena}")
+    words = f"the camera is {rig.position[2]:.2f} m above {rig.layout.arena}"
+    if not floor_picture_path(DEFAULT_RIG).is_file():
+        words += "; it has no floor picture to find obstacles with, so run `qnav calibrate arena` again"
+    return _real(rig.lens.virtual_seed, words)
 
 
 def _profile() -> str:

@@ -46,7 +46,7 @@ class Regions:
         self.background = grown(largest, self.rim_px)
         self._labels = labels * ~largest
         self._pixels = np.flatnonzero(wide.view(bool) & ~largest)
-        self._owners = labels.take(self._pixels)
+        self._owners: Picture = labels.take(self._pixels)
         self.areas = np.bincount(self._owners, minlength=self._count)
 
     def values(self, picture: Picture) -> Picture:

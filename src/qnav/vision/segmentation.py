@@ -157,7 +157,7 @@ def _cast(regions: Regions, shade: Picture, casters: list[Caster]) -> Flags:
 
 def _between_neighbours(difference: Difference, bare: Flags) -> Flags:
     """Pixels no lighter or darker than the floor nearby, as on the sharp part of a shadow's edge."""
-    level = cv2.convertScaleAbs(difference.shade, alpha=_LEVELS, beta=128)
+    level: Picture = cv2.convertScaleAbs(difference.shade, alpha=_LEVELS, beta=128)
     slack, away = cv2.convertScaleAbs(difference.tolerance, alpha=_LEVELS / 2), ~bare * np.uint8(255)
     lightest, darkest = cv2.dilate(level & ~away, square(7)), cv2.erode(level | away, square(7))
     return np.asarray((level <= cv2.add(lightest, slack)) & (level >= cv2.subtract(darkest, slack)))

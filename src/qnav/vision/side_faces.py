@@ -4,7 +4,7 @@ In a top view, a thing's top is displaced away from the point under the camera, 
 The foot of that side is what the robot would hit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -37,9 +37,10 @@ class _Rays(NamedTuple):
     def pixels(self, steps: Picture) -> Picture:
         """Flat indices, with a row for each ray."""
         points = self.starts[:, None] + self.ways[:, None] * steps + (0.5 + 0.5j)
-        return np.ravel_multi_index((points.imag.astype(int), points.real.astype(int)), self.shape, "clip")
+        places = points.imag.astype(int), points.real.astype(int)
+        return np.asarray(np.ravel_multi_index(places, self.shape, "clip"))
 
-    def only(self, chosen: Flags) -> "_Rays":
+    def only(self, chosen: Any) -> "_Rays":
         return _Rays(self.starts[chosen], self.ways[chosen], self.shape)
 
 
@@ -57,7 +58,7 @@ def side_faces(things: Flags, difference: Difference, edges: Flags, nadir: Nadir
     evidence[:, : _EDGE_PX - 1] = 0  # still the top's own edge
     totals = evidence.cumsum(axis=1)
     lengths = np.where(totals.max(axis=1) > 1, totals.argmax(axis=1) + 1, 0)
-    sides = things.astype(np.uint8)
+    sides: Picture = things.astype(np.uint8)
     sides.put(ahead[steps <= lengths[:, None]], 1)
     sides = cv2.morphologyEx(sides, cv2.MORPH_CLOSE, square(3))
     return cv2.morphologyEx(sides, cv2.MORPH_OPEN, square(5)).view(bool)  # a stray ray is no side
