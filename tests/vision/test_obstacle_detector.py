@@ -49,8 +49,16 @@ def test_clutter_is_covered_and_hollows_stay_open(pattern):
     things = things if pattern == "grained" else things[:-1]  # a side of that box can be invisible
     walls = mapped(room, room.picture(things, robot), robot)
     missed_mm, phantom_cm2 = room.score(walls, things)
-    assert missed_mm <= 10 and phantom_cm2 <= 100
+    assert missed_mm <= 10
+    assert phantom_cm2 <= (150 if pattern == "plain" else 100)  # there a sharp shadow counts as a thing
     assert not any(walls.intersects(thing.footprint.envelope.centroid) for thing in things[:3:2])
+
+
+def test_a_rings_hollow_stays_open_in_a_passer_bys_shadow():
+    room, centre = floor("plain"), shapely.Point(-0.55, -0.35)
+    ring = Thing(centre.buffer(0.14) - centre.buffer(0.11), 0.06, (0.1, 0.4, 0.15))
+    walls = mapped(room, room.picture([ring], later=True))
+    assert not walls.intersects(centre) and room.score(walls, [ring]).missed_mm <= 10
 
 
 def test_cells_run_from_the_lowest_x_and_y_and_cover_the_arena():

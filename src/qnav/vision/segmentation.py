@@ -97,7 +97,9 @@ def _bare_regions(
     # Where a thing happens to match its shadow, its outline has a gap. These regions lie behind such gaps.
     leaky = Regions(regions.background, _WIDE_GAP_PX)
     test = _FloorTest(difference, edges & grown(regions.background, 2) & usable, certain)
-    bare = regions.background | regions.mask(test.passed(regions))
+    bare = regions.background | regions.mask(
+        test.passed(regions) | _is_hollow(regions, difference, certain | edges)
+    )
     bare &= ~leaky.mask(~test.passed(leaky) & (leaky.areas > _LEAST_LEAKY_PX))
     cast = (_cast(regions, difference.shade, casters) | _cast(leaky, difference.shade, casters)) & ~bare
     return bare | cast, cast
@@ -144,8 +146,19 @@ class _FloorTest:
         return np.asarray((grain > doubt) | ((unchanged | shadow) & (grain > -doubt)))
 
 
+def _is_hollow(regions: Regions, difference: Difference, borders: Flags) -> Flags:
+    """Shaded regions with a coloured thing all round. If one is a lid after all, its rim is still mapped."""
+    pixels = np.flatnonzero(borders)
+    is_coloured = _doubled(grown(difference.coloured, 1)).take(pixels)
+    enclosed = regions.sum_beside(pixels, is_coloured - 0.98, reach=1) > 0
+    shaded, grain = regions.values(difference.shade) < 0, regions.values(difference.grain)
+    return np.asarray(enclosed & (regions.mean(shaded) > 0.9) & (regions.mean(grain) > _GRAIN_DOUBTFUL))
+
+
 def _cast(regions: Regions, shade: Picture, casters: list[Caster]) -> Flags:
     """The regions that touch a caster, and are shaded as far as its shadow could fall and no further."""
+    if not regions.areas.any():
+        return np.zeros(shade.shape, bool)
     cast, shades = np.zeros(len(regions.areas), bool), regions.values(shade)
     for caster in casters:
         shaded = (shades < 0 if caster.present else shades > 0) & regions.values(caster.reach)
