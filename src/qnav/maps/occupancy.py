@@ -95,6 +95,3 @@ def _likeliest_floor(areas: Ints, sizes: Ints) -> int:
         else 0
     )
     return int(second if is_margin and second and sizes[second - 1] > inside / 2 else largest)
-
-
-_polygon_of = polygon_of  # the name under which hardware/camera_layer.py imports it
