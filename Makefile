@@ -35,6 +35,7 @@ benchmark: .venv/has-bench
 	$(BIN)/python evaluation/benchmark_tracking.py
 	$(BIN)/python evaluation/benchmark_mapping.py
 	$(BIN)/python evaluation/benchmark_robot.py
+	$(BIN)/python evaluation/benchmark_home.py
 	$(BIN)/python evaluation/benchmark_sonar.py
 	$(BIN)/python evaluation/benchmark_classics.py
 

@@ -1,5 +1,6 @@
 """Deploys on virtual robots in the home room, and prints a Markdown row for each scenario."""
 
+import math
 import random
 import tempfile
 from collections import Counter
@@ -12,7 +13,7 @@ import shapely
 import typer
 from shapely import affinity
 
-from qnav import api
+from qnav import QnavError, api
 from qnav.common.events import Event, Notice
 from qnav.planning.grid_planner import GridPlanner
 from qnav.runs.hardware_session import VirtualRoomOpened
@@ -141,9 +142,12 @@ class Person:
     def _on_route(self, event: StepTaken, surprise: Thing) -> Thing | None:
         """On the planned route, 0.25 to 0.6 m ahead. None if there it would leave no way to the goal."""
         assert self.planner
-        x, y, _ = self._world.chassis.pose
+        x, y, heading = self._world.chassis.pose
         route = shapely.LineString([(x, y), *self.planner.route(self.planner.plan(event.goal), (x, y))[0]])
         place = route.interpolate(self._chance.uniform(0.25, 0.6))
+        if not surprise.visible:  # towards the waypoint, since earlier contacts may have changed the route
+            metres, way = self._chance.uniform(0.2, 0.35), heading + event.step.seen.readings.goal_heading
+            place = shapely.Point(x + metres * math.cos(way), y + metres * math.sin(way))
         shape = affinity.rotate(surprise.footprint, self._chance.uniform(0, 90))
         box = surprise._replace(footprint=affinity.translate(shape, place.x, place.y))
         things = [*self._things, box]
@@ -195,7 +199,12 @@ def main(
         for seed in range(first_seed, first_seed + robots):
             with tempfile.TemporaryDirectory() as name:
                 (folder := (keep or Path(name)) / f"{scenario}-{seed}").mkdir(parents=True)
-                totals.update(run := deploy(scenario, seed, trials, folder, verbose))
+                try:
+                    run = deploy(scenario, seed, trials, folder, verbose)
+                except QnavError as error:
+                    print(f"All trials of {scenario} with seed {seed} count as failures: {error}")
+                    run = {"trials": trials}
+            totals.update(run)
             if keep:
                 print(
                     scenario, seed, {key: round(value, 1) for key, value in run.items() if value}, flush=True

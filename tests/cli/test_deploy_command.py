@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import shutil
 import signal
@@ -130,11 +131,12 @@ def test_the_calibrations_are_rehearsed_and_train_and_world_take_the_profile(qna
     qnav("calibrate", "arena", "--virtual", "--arena", "no_obstacle")
     told = qnav("calibrate", "motors", "--virtual", "--seed", 3, "--rig", "virtual-rig.json").stdout
     robot = load_robot(tmp_path / "virtual-robot.toml")
+    assert 0.006 < math.hypot(robot.marker.ahead, robot.marker.left) < 0.01 and "degrees askew" in told
     assert "--robot virtual-robot.toml" in told and robot.name == "benchmark (virtual)"
     assert (
         robot.motors.virtual_seed == 3
-        and 0.005 <= robot.margin <= 0.008
-        and 0.005 < robot.noise.step_sd < 0.03
+        and 0.005 <= robot.margin <= 0.016
+        and 0.005 < robot.noise.step_sd < 0.05
     )
     qnav(
         "train",
@@ -237,11 +239,14 @@ def test_a_real_run_in_real_time_and_its_host_killed_in_mid_move(desk):
         ((*REAL, "--rig", "virtual.json"), {}, "rig is of the virtual camera"),
         ((*REAL, "--trials", "100001"), {}, "from 1 to 100,000"),
         ((*REAL, "--uncalibrated"), {}, "only for a virtual"),
-        ((*VIRTUAL, "--seed", "1"), {}, "this is the virtual camera of seed 1"),
+        ((*VIRTUAL, "--seed", "1"), {}, "this is the virtual robot of seed 1"),
+        ((*VIRTUAL[:5], "--seed", "1"), {}, "this is the virtual camera of seed 1"),
+        ((*VIRTUAL, "--actual", "kit_room"), {}, "true room is 2.4 x 1.5 m"),
+        ((*REAL, "--actual", "obstacle12"), {}, "only for a rehearsal"),
         ((*VIRTUAL, "--port", "COM3"), {}, "Leave out --port"),
         (("deploy", "obstacle12", *VIRTUAL[2:]), {}, "a virtual room with other walls"),
         (("calibrate", "motors", *VIRTUAL[2:5], "--arena", "obstacle12"), {}, "with other walls"),
-        (("deploy", "kit_room", "--camera", "0"), {}, "kit_room is 2.4 x 1.5 m"),
+        ((*REAL, "--arena", "kit_room"), {}, "kit_room is 2.4 x 1.5 m"),
         (("deploy", "obstacle12"), {}, "rehearse with --virtual"),
     ],
 )
@@ -260,13 +265,13 @@ def test_a_rig_that_is_out_by_more_than_the_margin_is_refused_until_the_margin_c
     shifted = np.add(rig.corner_outlines, (0.008, 0)).tolist()
     Rig.parse(dict(rig, corner_outlines=shifted), "").write(desk / "virtual.json")
     assert "more than the margin of 5 mm" in qnav(*VIRTUAL, "--trials", 1, status=1).stderr
-    qnav("calibrate", "motors", *VIRTUAL[2:5], "--out", "new.toml")
+    qnav("calibrate", "motors", *VIRTUAL[2:5], "--room", "ideal", "--out", "new.toml")
     assert load_robot(desk / "new.toml").margin >= 0.010
 
 
 def test_calibration_keeps_a_margin_that_was_raised_by_hand(qnav, desk):
     save_profile(desk / "virtual.toml", {"margin": 0.02}, desk / "virtual.toml")
-    told = qnav("calibrate", "motors", *VIRTUAL[2:7], "--out", "virtual.toml").stdout
+    told = qnav("calibrate", "motors", *VIRTUAL[2:7], "--room", "ideal", "--out", "virtual.toml").stdout
     assert load_robot(desk / "virtual.toml").margin == 0.02 and "margin of 20 mm is larger" in told
 
 

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from qnav.common.choices import RoomKind
 from qnav.common.errors import QnavError, checked_seed
 from qnav.common.events import Listener, Notice, Progress, ignore
 from qnav.common.files import OutputFolder, new_folder, output_file, printable
@@ -86,7 +87,7 @@ def measure_rig(settings: RigSettings, emit: Listener = ignore) -> RunResult:
     lens = Lens.load(settings.camera or _usual_file(DEFAULT_LENS, settings))
     (arena, layout), bare = _planned(settings), settings.floor is not None
     try:
-        with closing(_arena_pictures(source, lens, arena, layout, bare)) as pictures:
+        with closing(_arena_pictures(source, lens, arena, layout, bare, settings.room)) as pictures:
             found = calibrate_arena(pictures, lens, layout)
     except SurveyError as error:
         with writing(refused := out.with_name(f"{out.stem}-refused{OVERLAY_SUFFIX}"), emit) as path:
@@ -155,14 +156,14 @@ def _board_frames(recording: Recording, emit: Listener) -> Iterator[RecordedFram
 
 
 def _arena_pictures(
-    source: str | None, lens: Lens, arena: Arena, layout: Layout, bare: bool
+    source: str | None, lens: Lens, arena: Arena, layout: Layout, bare: bool, room: RoomKind
 ) -> Generator[Picture, None, None]:
     if source is None:
         from qnav.virtual.scene import Scene
 
         if lens.virtual_seed is None:
             raise QnavError("That lens is a real camera's. Run `qnav calibrate camera --virtual` first.")
-        scene = Scene(arena, _VIRTUAL_RADIUS, lens.virtual_seed, layout)
+        scene = Scene(arena, _VIRTUAL_RADIUS, lens.virtual_seed, layout, room == "home")
         yield from [scene.floor_picture()] if bare else scene.pictures((*arena.start.center, 0.0))
     else:
         yield from colour_pictures(source, lens.image_size)
