@@ -1,97 +1,68 @@
-"""Calibrates, trains and deploys on the virtual rig through the commands, and prints Markdown tables."""
+"""Calibrates virtual robots in the home room, and prints how true their moves and poses then are."""
 
-import json
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+import itertools
+import math
 from typing import Annotated
 
 import numpy as np
 import typer
 
-from qnav.hardware.link.ports import serial_link
+from qnav.common.events import ignore
+from qnav.hardware.motor_calibration import MotorCalibrator
 from qnav.hardware.motor_model import Motion, MotorModel
+from qnav.planning.obstacle_map import ObstacleMap
+from qnav.runs.hardware_session import HardwareSession, open_session
+from qnav.runs.settings import HardwareSettings
 from qnav.task.arena import load_arena
 from qnav.task.pose import Pose
 from qnav.task.robot import load_robot
 from qnav.task.rules import ACTIONS
-from qnav.virtual.virtual_rig import VirtualRig
 
-ARENAS = "obstacle12", "kit_room"
+ROOMS = ("obstacle12", "benchmark"), ("kit_room", "kit")
 MOVES = 50
 
 
-def qnav(folder: Path, *arguments: object) -> str:
-    command = [sys.executable, "-m", "qnav", *map(str, arguments)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    if not done.stdout:
-        raise SystemExit(done.stderr)
-    return done.stdout
-
-
-def calibrate(folder: Path, arena: str, seed: int) -> Path:
-    profile = folder / f"{arena}-{seed}.toml"
-    if not profile.exists():
-        qnav(folder, "calibrate", "motors", "--virtual", "--arena", arena, "--seed", seed, "--out", profile)
-    return profile
-
-
-def print_true_moves(profile: Path, arena: str, seed: int) -> None:
+def move_errors(session: HardwareSession, model: MotorModel) -> list[str]:
     """By the world's truth, with no correction from the camera."""
-    robot = load_robot(profile)
-    assert robot.motors
-    motor_model, errors, veers = MotorModel(robot, robot.motors), [], []
-    with (
-        VirtualRig(load_arena(arena), robot, seed, "calibration") as world,
-        serial_link(world.port, clock=world) as link,
-    ):
-        home = Pose(*world.chassis.pose)
-        for action in range(len(ACTIONS)):
-            command, motions = motor_model.command(action), []
-            for _ in range(MOVES):
-                world.chassis.put(*home)
-                link.move(*command[:3])
-                motions.append(Motion.between(home, Pose(*world.chassis.pose)))
-            mean = Motion(*np.mean(motions, axis=0))
-            errors.append(f"{mean.share_of(command.meant) - 1:+.1%}")
-            veers.append(abs(mean.radians))
-    cells = seed, f"`{arena}`", *errors, f"{max(veers[:2]):.3f}", f"{1000 * robot.margin:g}"
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    assert session.world
+    chassis, errors = session.world.chassis, []
+    home = Pose(*chassis.pose)
+    motions = np.zeros((MOVES, len(ACTIONS), 3))
+    for number, action in itertools.product(range(MOVES), range(len(ACTIONS))):
+        chassis.put(*home)
+        session.executor.driver.drive(*model.command(action)[:3])
+        motions[number, action] = Motion.between(home, Pose(*chassis.pose))
+    for action, mean in enumerate(motions.mean(axis=0)):
+        errors.append(f"{Motion(*mean).share_of(model.command(action).meant) - 1:+.1%}")
+    return errors
 
 
-def print_trials(folder: Path, name: str, table: object, *options: object) -> None:
-    run = json.loads(qnav(folder, "deploy", table, "--virtual", "--no-view", "--json", *options))
-    cells = (
-        name,
-        "{counts[success]} of {trials} | {counts[stopped]} | {true_contacts}".format_map(run),
-        f"{run['mean_steps'] or 0:.1f} ({run['predicted']['mean_steps']:.1f}) | {run['action_seconds']:.2f}",
-    )
-    print(f"| {' | '.join(cells)} |", flush=True)
+def pose_errors(session: HardwareSession) -> list[str]:
+    """The largest, in the arena's four corners."""
+    assert session.world
+    executor, metres, radians = session.executor, 0.0, 0.0
+    reach = np.divide(executor.obstacles.arena.size, 2) - executor.obstacles.robot.radius - 0.03
+    for number, signs in enumerate(itertools.product((-1, 1), repeat=2)):
+        session.world.chassis.put(*(true := Pose(*(reach * signs), 1.7 * number)))
+        executor.look_round()
+        metres = max(metres, math.dist(executor.pose[:2], true[:2]))
+        radians = max(radians, abs(Motion.between(true, executor.pose).radians))
+    return [f"{1000 * metres:.1f}", f"{math.degrees(radians):.1f}"]
 
 
-def main(
-    robots: Annotated[int, typer.Option(help="Virtual robots to calibrate, with seeds from 10.")] = 6,
-    seed: Annotated[int, typer.Option(help="Of the virtual robot that drives the trials.")] = 10,
-    trials: int = 100,
-) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        print(
-            "| Seed | Arena | Forward | Back | Left | Right | Veer, rad | Margin, mm |\n" + "|---" * 8 + "|"
+def main(robots: Annotated[int, typer.Option(help="With seeds from 100.")] = 6) -> None:
+    print("| Seed | Arena | Forward | Back | Left | Right | Pose, mm | Heading, degrees | Margin, mm |")
+    print("|---" * 9 + "|")
+    for seed in range(100, 100 + robots):
+        arena, robot = ROOMS[seed % 2]
+        obstacles, settings = (
+            ObstacleMap(load_arena(arena), load_robot(robot)),
+            HardwareSettings(virtual=True, seed=seed, keyboard=False),
         )
-        for number in range(10, 10 + robots):
-            arena = ARENAS[number % 2]
-            print_true_moves(calibrate(folder, arena, number), arena, number)
-
-        print("\n| Run | Successes | Stopped | True contacts | Steps (predicted) | s an action |")
-        print("|---" * 6 + "|")
-        for arena in ARENAS:
-            profile, options = calibrate(folder, arena, seed), ("--seed", seed, "--trials", trials)
-            qnav(folder, "train", arena, "--robot", profile, "--out", arena)
-            table = folder / arena / "qlearning_qtable.npy"
-            print_trials(folder, f"`{arena}`, calibrated and trained", table, "--robot", profile, *options)
-            print_trials(folder, f"`{arena}`, shipped table, uncalibrated", arena, "--uncalibrated", *options)
+        with open_session(settings, None, obstacles, "calibration", ignore) as session:
+            found = MotorCalibrator(session.executor).run()
+            errors = move_errors(session, MotorModel(obstacles.robot, found.motors)) + pose_errors(session)
+        print(f"| {seed} | `{arena}` | {' | '.join(errors)} | {1000 * found.margin:g} |", flush=True)
 
 
 if __name__ == "__main__":
