@@ -43,7 +43,8 @@ def pose_errors(session: HardwareSession) -> list[str]:
     executor, metres, radians = session.executor, 0.0, 0.0
     reach = np.divide(executor.obstacles.arena.size, 2) - executor.obstacles.robot.radius - 0.03
     for number, signs in enumerate(itertools.product((-1, 1), repeat=2)):
-        session.world.chassis.put(*(true := Pose(*(reach * signs), 1.7 * number)))
+        x, y = reach * signs
+        session.world.chassis.put(*(true := Pose(x, y, 1.7 * number)))
         executor.look_round()
         metres = max(metres, math.dist(executor.pose[:2], true[:2]))
         radians = max(radians, abs(Motion.between(true, executor.pose).radians))

@@ -10,6 +10,7 @@ import shapely
 from rehearsal import after, calibrated_at_home, virtual_session
 from scenes import arena_with, exact_scenario
 
+from qnav.hardware.camera_layer import CameraLayer
 from qnav.hardware.marker_calibration import corrected, track_and_offset
 from qnav.hardware.motor_model import Motion
 from qnav.learn.follower import follower_table
@@ -22,7 +23,9 @@ from qnav.task.rules import COLLISION, FORWARD, SUCCESS
 from qnav.task.shapes import Wall
 from qnav.task.task import Task
 from qnav.task.trial import Trial
+from qnav.virtual.scene import Scene
 from qnav.virtual.things import Thing
+from qnav.vision.camera import Frame
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -158,3 +161,29 @@ def test_a_contact_that_hides_in_the_noise_of_a_drive_is_felt_before_the_next_tu
         assert (
             it.drive().outcome != COLLISION and it.world.chassis.contacts == it.backend.monitor.contacts == 1
         )
+
+
+def test_what_creeps_is_not_still_and_nothing_stays_under_the_robot():
+    rig, scene = calibrated_at_home()[0], Scene(FLOOR, 0.07, 0, home=True)
+    layer = CameraLayer(FLOOR, rig, scene.floor_picture(), 0.07, 0.025, 0.02)
+
+    def pictured(seconds, *things, robot=(-0.45, 0.45, 0)):
+        scene.place(*things)
+        for time in seconds, seconds + 0.1, seconds + 0.2:
+            assert not layer.add_picture(Frame(scene.picture(robot), time), rig, Pose(*robot))
+
+    for second in range(4):
+        pictured(second, Thing.box((0.018 * second, 0), (0.05, 0.05), colour=SKIN, height=0.03))
+    assert [it.changed_at >= 2 for it in layer.sightings] == [True]
+    pictured(5, robot=(0.054, 0, 0))
+    assert not layer.sightings
+
+
+def test_a_blocked_way_is_waited_for():
+    with at_home() as it:
+
+        def block():
+            it.world.place(Thing.box((0.2, 0), (0.05, 1.2), height=0.03))
+            after(it.world, 8, it.world.place)
+
+        assert it.drive(block).outcome == SUCCESS and any("blocks the way" in words for words in it.said)

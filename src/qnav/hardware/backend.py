@@ -7,7 +7,7 @@ from qnav.common.errors import BackendError
 from qnav.hardware.contacts import ContactMonitor
 from qnav.hardware.homing import Homing
 from qnav.hardware.localizer import near
-from qnav.hardware.motion_executor import PATIENCE_S, MotionExecutor
+from qnav.hardware.motion_executor import MotionExecutor
 from qnav.hardware.motor_model import Motion, MotorModel, is_blocked
 from qnav.hardware.safety_filter import is_safe
 from qnav.task.backend import Measurement, RangeSource, Scenario, TrialVoidError
@@ -37,7 +37,7 @@ class HardwareBackend:
         executor.always_scans = range_source == "sonar"
         self.monitor = ContactMonitor(executor, model, margin)
         self._homing = None if manual else Homing(executor, self.monitor, margin)
-        self._warm, self._measured_at = False, 0.0
+        self._warm = False
         self.target: Pose | None = None  # the start that it is making for
         self.began_at = 0.0  # when the last trial did
         self.actions, self.action_seconds = 0, 0.0  # of those that did not have to wait
@@ -82,13 +82,11 @@ class HardwareBackend:
         return self._measure(collided=self.monitor.feel())
 
     def wait_for_way(self) -> bool:
-        """Wait a little if what blocks the way may yet go. Returns whether it has waited."""
-        executor, now = self._executor, self._executor.clock.now()
-        waits = now - self._measured_at < PATIENCE_S and executor.live_map.has_intruder(
-            executor.pose, now, True
-        )
-        if waits:
+        """Wait a second or more if what blocks the way may yet go. Returns whether it has waited."""
+        executor = self._executor
+        if waits := executor.live_map.has_intruder(executor.pose, executor.clock.now(), anywhere=True):
             executor.pause(1.0, "Something blocks the way. The robot waits to see whether it goes.")
+            executor.ready()
         return waits
 
     def _go_to(self, start: Pose | None) -> None:
@@ -139,7 +137,9 @@ class HardwareBackend:
                     "top edge to the robot's front."
                 )
             self._executor.ready()
-            self._executor.move(self._motor_model.command(BACK, share))
+            back = self._motor_model.command(BACK, share)
+            if is_safe(self._obstacles, self._executor.pose, back.meant.metres, self._margin):
+                self._executor.move(back)
 
     def _ask_for(self, start: Pose) -> None:
         request = (
@@ -153,7 +153,7 @@ class HardwareBackend:
             self._executor.wait_for_person(f"{miss} {request}")
 
     def _measure(self, collided: bool = False, stopped: bool = False) -> Measurement:
-        pose, self._measured_at = self._executor.pose, self._executor.clock.now()
+        pose = self._executor.pose
         sensed = (
             self._executor.echoes if self.range_source == "sonar" else self._obstacles.mapped_ranges(pose)
         )

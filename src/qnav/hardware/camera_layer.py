@@ -28,15 +28,24 @@ class Sighting(NamedTuple):
 
     obstacle: Obstacle
     changed_at: float  # when it came or last moved
+    shape_then: shapely.Polygon
     reaches_in: bool  # from outside the floor, as an arm or a leg does
 
 
 class CameraLayer:
-    """`doubt` is how far out, in metres, a wall that was measured by hand may seem to be."""
+    """`doubt` is how far out, in metres, a wall that was measured by hand may seem to be.
 
-    def __init__(self, arena: Arena, rig: Rig, floor: Picture, robot_radius: float, doubt: float) -> None:
+    `slack` is added to the robot's radius, where pictures are not to be trusted.
+    """
+
+    def __init__(
+        self, arena: Arena, rig: Rig, floor: Picture, robot_radius: float, slack: float, doubt: float
+    ) -> None:
         self._arena, self._cell = arena, max(_CELL_M, math.sqrt(math.prod(arena.size) / _MOST_CELLS))
-        self._detector = ObstacleDetector(rig, floor, self._cell, robot_radius)
+        self._radius, self._detector = (
+            robot_radius,
+            ObstacleDetector(rig, floor, self._cell, robot_radius + slack),
+        )
         shape = tuple(math.ceil(side / self._cell) for side in rig.layout.arena_size[::-1])
         self._corner = -np.array(rig.layout.arena_size) / 2
         self._evidence, self._outlined = np.zeros(shape, np.int8), np.zeros(shape, bool)
@@ -64,12 +73,16 @@ class CameraLayer:
     def add_picture(self, frame: Frame, rig: Rig, pose: Pose) -> str | None:
         """Returns why the picture could not be used, if it could not."""
         occupied, seen, problem = self._detector.detect(frame.picture, rig, pose)
-        if problem:
+        if problem:  # what it saw may be long gone, but it is safer kept
             self.undecided = False
             return problem
         self._clear_walls(occupied.ravel(), seen.ravel())
         self._evidence += occupied
         self._evidence -= seen & ~occupied
+        centre = np.rint((pose[:2] - self._corner) / self._cell - 0.5).astype(int).tolist()
+        cv2.circle(
+            self._evidence, centre, int(self._radius / self._cell) - 1, (0,), cv2.FILLED
+        )  # under the robot
         np.clip(self._evidence, 0, _MOST_EVIDENCE, out=self._evidence)
         unsure = occupied & (self._evidence < _OCCUPIED) & ~self._explained & ~_grown(self._outlined)
         self.undecided = bool(_large(unsure).any())
@@ -77,7 +90,7 @@ class CameraLayer:
         new = _large(believed & ~self._explained)
         if _large(new & ~_grown(self._outlined)).any() or _large(self._outlined & ~_grown(new)).any():
             self._outlined = new
-            self._outline(believed & _grown(new, 3), frame.time)
+            self._outline(believed & _grown(new, 3), _joined_to_edge(believed), frame.time)
         return None
 
     def _clear_walls(self, occupied: Flags, seen: Flags) -> None:
@@ -99,19 +112,17 @@ class CameraLayer:
             standing = [shape for index, shape in enumerate(self._silhouettes) if index not in self.cleared]
             self._explained = self._cells_of(standing + self._rim)
 
-    def _outline(self, cells: Flags, now: float) -> None:
+    def _outline(self, cells: Flags, reaching_in: Flags, now: float) -> None:
         outlines = polygon_of(cells).simplify(0.75).buffer(0.5, join_style="mitre", mitre_limit=1.5)
-        inner = shapely.box(*self._arena.boundary.bounds).buffer(-self._cell)
         earlier, self.sightings = self.sightings, []
         for shape in shapely.get_parts(
             shapely.transform(outlines, lambda it: self._corner + self._cell * it)
         ):
             if shape.area >= _LEAST_CELLS * self._cell**2:
-                same = (it for it in earlier if it.obstacle.shape.hausdorff_distance(shape) < 3 * self._cell)
-                changed_at = next((it.changed_at for it in same), now)
-                self.sightings.append(
-                    Sighting(Obstacle(shape, "camera"), changed_at, not inner.contains(shape))
-                )
+                same = (it for it in earlier if it.shape_then.hausdorff_distance(shape) < 3 * self._cell)
+                changed_at, then = next(((it.changed_at, it.shape_then) for it in same), (now, shape))
+                reaches_in = bool((self._cells_of([shape]) & reaching_in).any())
+                self.sightings.append(Sighting(Obstacle(shape, "camera"), changed_at, then, reaches_in))
 
     def _cells_of(self, shapes: list[shapely.Geometry]) -> Flags:
         mask = np.zeros(self._evidence.shape, np.uint8)
@@ -131,6 +142,11 @@ def _silhouette(footprint: shapely.Geometry, height: float, rig: Rig) -> shapely
     pieces = shapely.get_parts(shapely.constrained_delaunay_triangles(footprint))
     tops = shapely.transform(pieces, lambda points: below + (points - below) * scale)
     return shapely.union_all(shapely.convex_hull(shapely.geometrycollections(np.c_[pieces, tops])))
+
+
+def _joined_to_edge(cells: Flags) -> Flags:
+    labels = np.asarray(cv2.connectedComponents(cells.view(np.uint8))[1])
+    return np.asarray(cells & np.isin(labels, np.concatenate([*labels[[0, -1]], *labels.T[[0, -1]]])))
 
 
 def _grown(cells: Flags, by: int = 1) -> Flags:

@@ -71,13 +71,16 @@ class ContactMonitor:
         return False
 
     def _pulse(self, action: int, share: float) -> tuple[Command, Motion | None]:
-        """A short pulse that moves nothing is tried again, longer."""
-        command = self._model.command(action, share)
+        """A short pulse that moves nothing is tried again, longer, unless the robot has had to wait."""
+        command, console = self._model.command(action, share), self._executor.console
+        notices = console.notices
         for extra_ms in _EXTRA_MS:
             seen = self._executor.move(command._replace(duration_ms=command.duration_ms + extra_ms))
             if command.track or not is_blocked(seen, command):
                 break
             self._executor.ready()
+            if console.notices != notices:
+                return command, None
         return command, seen
 
     def _recover(self, action: int) -> None:

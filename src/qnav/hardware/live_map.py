@@ -34,14 +34,14 @@ class LiveMap:
         self._pictured_at, self._problem = -PICTURE_EVERY_S, ""
 
     def begin(self, margin: float, rig: Rig, floor: Picture | None, is_marker_measured: bool) -> None:
-        """Once the robot's errors are known. `margin` is the safety filter's. `rig` is true of `floor`."""
+        """`margin` is the safety filter's, and `rig` is true of `floor`."""
         arena, doubt = self.obstacles.arena, 0.0 if is_marker_measured else _UNCALIBRATED_M
         self.sonar.doubt = margin + doubt
         self.forget_unseen()
         if floor is None:
             self._tell(f"{_SONAR_ONLY} The rig has no floor picture: run `qnav calibrate arena` again.")
         else:
-            self.camera = CameraLayer(arena, rig, floor, self.obstacles.robot.radius + doubt, margin)
+            self.camera = CameraLayer(arena, rig, floor, self.obstacles.robot.radius, doubt, margin + doubt)
 
     def add_picture(self, localizer: Localizer, spacing_s: float = PICTURE_EVERY_S) -> bool:
         """Takes in the newest frame, if that shows the robot and is this much newer than the last one."""

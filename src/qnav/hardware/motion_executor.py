@@ -119,6 +119,7 @@ class MotionExecutor:
             return self.clock.now() >= until
 
         self._wait(is_over, reason)
+        self.intruder = self.live_map.has_intruder(self.pose, self.clock.now())
 
     def _trouble(self) -> str | None:
         self.console.attend()

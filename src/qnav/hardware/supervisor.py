@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from qnav.hardware.backend import HardwareBackend
 from qnav.hardware.localizer import near
+from qnav.hardware.motion_executor import PATIENCE_S
 from qnav.hardware.safety_filter import refused_by
 from qnav.learn.agent import QLearningAgent
 from qnav.planning.obstacle_map import ObstacleMap
@@ -52,45 +53,67 @@ class Supervisor:
         """As `run_trial`. The record has the actions that were carried out."""
         self._backend, self._goal = backend, Goal(center=trial.goal, radius=trial.goal_radius)
         self.name, self.range_source = backend.name, backend.range_source
-        self.refusals, self._number, self._is_blocked, self._is_stopped = [], 0, False, False
-        return run_trial(
-            trial, self, PolicyOf(self._act, self._agent.reset), self._robot, stop, on_step, self._replan
-        )
+        self.refusals, self._carried_out = [], list[int]()
+        self._is_guided, self._is_stopped = bool(trial.guidance), False
+        policy = PolicyOf(self._act, self._agent.reset)
+        record = run_trial(trial, self, policy, self._robot, stop, on_step, self._replan)
+        record.trace["action"][: len(self._carried_out)] = self._carried_out
+        return record
 
     def reset(self, scenario: Scenario) -> Measurement:
-        self._latest = self._backend.reset(scenario)
-        return self._latest
+        return self._once_way_is_known(self._backend.reset(scenario))
 
     def step(self, action: int) -> Measurement:
+        # The backend refuses a move only if the pose or the map has changed since it was chosen.
+        while not self._is_stopped and (measured := self._backend.step(action)).stopped:
+            self._latest = measured
+            action = self._permitted(action)
         if self._is_stopped:
             return self._latest._replace(stopped=True)
-        measured = self._backend.step(action)
-        if measured.stopped:  # the pose or the map has changed since it chose, so it chooses again
-            cause = self._refused_by(measured.pose, action) or "margin"
-            self.refusals.append(Refusal(self._number, measured.pose, action, cause, NO_ACTION))
-        arrived = math.dist(measured.pose[:2], self._goal.center) <= self._goal.radius
-        if arrived and self.hardware and not measured.collided:
+        self._carried_out.append(action)
+        return measured if measured.collided else self._once_way_is_known(measured)
+
+    def _once_way_is_known(self, measured: Measurement) -> Measurement:
+        """Make sure of an arrival, or wait while what blocks the way may yet go."""
+        if self.hardware and math.dist(measured.pose[:2], self._goal.center) <= self._goal.radius:
             measured = self.hardware.settle()
-        self._latest, self._number = measured._replace(stopped=False), self._number + 1
-        return self._latest
+        elif self.hardware:
+            for _ in range(round(PATIENCE_S)):
+                if measured.collided or not (
+                    self._is_blocked(measured.pose) and self.hardware.wait_for_way()
+                ):
+                    break
+                measured = self.hardware.settle()
+        self._latest = measured
+        return measured
+
+    def _is_blocked(self, pose: Pose) -> bool:
+        return (
+            self._is_guided
+            and bool(self._obstacles.detected)
+            and self._replanner.is_blocked(self._goal, pose[:2])
+        )
 
     def _act(self, readings: Readings) -> int:
-        pose, state = self._latest.pose, self._agent.discretize(readings)
-        asked = self._agent.act(state, deterministic=True)
-        if not (cause := NO_ROUTE if self._is_blocked else self._refused_by(pose, asked)):
+        self._readings, self._state = readings, self._agent.discretize(readings)
+        return self._permitted(self._agent.act(self._state, deterministic=True))
+
+    def _permitted(self, asked: int) -> int:
+        pose = self._latest.pose
+        if not (cause := NO_ROUTE if self._is_blocked(pose) else self._refused_by(pose, asked)):
             return asked
-        instead = NO_ACTION if self._is_blocked else self._next_best(pose, state, readings)
-        self.refusals.append(Refusal(self._number, pose, asked, cause, instead))
+        instead = NO_ACTION if cause == NO_ROUTE else self._next_best(pose)
+        self.refusals.append(Refusal(len(self._carried_out), pose, asked, cause, instead))
         self._is_stopped = instead == NO_ACTION
         self._agent.note_carried_out(instead)
         return asked if self._is_stopped else instead
 
-    def _next_best(self, pose: Pose, state: int, readings: Readings) -> int:
+    def _next_best(self, pose: Pose) -> int:
         """By the table's values. One that has already led back to this pose does not lead on."""
         same_pose = self._robot.step / 4, self._robot.turn / 8
         tried = {it.instead for it in self.refusals if near(it.pose, pose, *same_pose)}
-        turns = (LEFT, RIGHT) if readings.goal_heading > 0 else (RIGHT, LEFT)
-        ranked = sorted((FORWARD, *turns, BACK), key=lambda action: -self._agent.q_table[state, action])
+        turns = (LEFT, RIGHT) if self._readings.goal_heading > 0 else (RIGHT, LEFT)
+        ranked = sorted((FORWARD, *turns, BACK), key=lambda action: -self._agent.q_table[self._state, action])
         return next((it for it in ranked if it not in tried and not self._refused_by(pose, it)), NO_ACTION)
 
     def _refused_by(self, pose: Pose, action: int) -> str | None:
@@ -98,15 +121,8 @@ class Supervisor:
         return refused_by(self._obstacles, pose, metres, self._margin)
 
     def _replan(self, trial: Trial, step: Step) -> Guidance | None:
-        if not trial.guidance or step.outcome != RUNNING:
-            return trial.guidance
-
-        def is_blocked() -> bool:
-            return bool(self._obstacles.detected) and self._replanner.is_blocked(
-                self._goal, step.seen.pose[:2]
-            )
-
-        while is_blocked() and self.hardware and self.hardware.wait_for_way():
-            pass
-        self._is_blocked = is_blocked()
-        return self._replanner.plan(self._goal)
+        return (
+            self._replanner.plan(self._goal)
+            if self._is_guided and step.outcome == RUNNING
+            else trial.guidance
+        )

@@ -1,5 +1,6 @@
 """`qnav calibrate motors`: measures the motors under the camera, and saves them in the robot's profile."""
 
+import math
 import shlex
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ def calibrate_motors(settings: MotorSettings, emit: Listener = ignore) -> RunRes
     )
     emit(Notice(plan))
     with open_session(settings, rig, ObstacleMap(arena, robot), "calibration", emit) as session:
+        localizer = session.executor.localizer
+        localizer.use(localizer.mount, most_error=math.inf)  # or a wrong height would keep it from beginning
         ask_to_begin(session)
         changes = measure_motors(session, settings, emit)
     with writing(target, emit) as path:
@@ -52,7 +55,9 @@ def calibrate_motors(settings: MotorSettings, emit: Listener = ignore) -> RunRes
 
 def measure_motors(session: HardwareSession, settings: HardwareSettings, emit: Listener) -> dict[str, Any]:
     """Returns the keys of the profile that change."""
-    robot, found = session.executor.obstacles.robot, MotorCalibrator(session.executor, emit).run()
+    robot, arena = session.executor.obstacles.robot, session.executor.obstacles.arena
+    session.executor.live_map.begin(arena.tolerance, session.rig, session.floor, is_marker_measured=False)
+    found = MotorCalibrator(session.executor, emit).run()
     emit(Notice(motor_text(found, robot.margin, session.rig.layout.robot_marker_height)))
     virtual = {"virtual_seed": settings.seed, "virtual_room": settings.room} if settings.virtual else {}
     return {

@@ -18,6 +18,7 @@ from qnav.reports.trial_text import deployment_text
 from qnav.runs.hardware_session import HardwareSession, ask_to_begin, open_session
 from qnav.runs.journal import Entry, Journal
 from qnav.runs.output import RunResult, open_output, run_name
+from qnav.runs.policies import built_in_name
 from qnav.runs.refusals import NAME as REFUSALS
 from qnav.runs.refusals import refusal_totals, write_refusals
 from qnav.runs.robot_run import calibrated_now, open_view, rig_for, robot_and_table, safety_margin, supervised
@@ -72,10 +73,16 @@ def run_identity(table: Table, task: Task, settings: DeploySettings) -> dict[str
         table.values.tobytes() + table.bins.edges().tobytes() + bytes([table.keep_turning + 2 * table.guided])
     )
     actual = load_arena(settings.actual).model_dump(mode="json")["walls"] if settings.actual else None
+    built_in = built_in_name(settings.table)  # which is made again for each calibration
     return {
-        "table": sha256_of(policy),
+        "table": built_in or sha256_of(policy),
         "arena": task.as_dict()["arena"],
-        "robot": [task.robot.radius, task.robot.step, task.robot.turn, table.robot.margin],
+        "robot": [
+            task.robot.radius,
+            task.robot.step,
+            task.robot.turn,
+            None if built_in else table.robot.margin,
+        ],
         "calibration": _conditions(settings),
         "virtual seed": settings.virtual_seed,
         **({"ranges": settings.ranges} if settings.ranges else {}),

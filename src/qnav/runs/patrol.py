@@ -121,6 +121,7 @@ class Patrol:
                     record = self._drive(trial, backend, ready.stop, on_step)
                 except TrialVoidError:  # it goes on from where it has been put
                     backend.latest = ready.begin()
+            backend.latest = backend.latest._replace(pose=record.observations[-1].pose)
             yield record
 
     def _trial(self, goal: Goal, latest: Measurement) -> Trial:
