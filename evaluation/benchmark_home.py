@@ -125,8 +125,11 @@ class Person:
                 self._world.place(*self._things)
                 x, y = shapely.maximum_inscribed_circle(open_floor(self._things, 0)).coords[0]
                 self._world.chassis.put(x, y, self._world.chassis.heading)
-        elif isinstance(event, Notice) and self._verbose:
-            print(event.text)
+        elif isinstance(event, Notice):
+            if "no safe way" in event.text:
+                self._world.place(*self._things)
+            if self._verbose:
+                print(event.text)
         elif isinstance(event, StepTaken) and self._surprise:
             self._follow(event, self._surprise)
 
@@ -140,7 +143,7 @@ class Person:
             self._placed, self.boxes = True, self.boxes + 1
 
     def _on_route(self, event: StepTaken, surprise: Thing) -> Thing | None:
-        """On the planned route, 0.25 to 0.6 m ahead. None if there it would leave no way to the goal."""
+        """On the planned route, 0.25 to 0.6 m ahead. A visible one must leave some way to the goal."""
         assert self.planner
         x, y, heading = self._world.chassis.pose
         route = shapely.LineString([(x, y), *self.planner.route(self.planner.plan(event.goal), (x, y))[0]])
@@ -153,7 +156,7 @@ class Person:
         things = [*self._things, box]
         is_clear = box.footprint.distance(shapely.Point(x, y)) > KIT.radius + 0.03
         leaves_way = has_way(things, (x, y), GOAL, 0.07, 0.05) and has_way(things, START, GOAL, 0.07)
-        return box if is_clear and leaves_way else None
+        return box if is_clear and (leaves_way or not surprise.visible) else None
 
 
 def deploy(scenario: str, seed: int, trials: int, folder: Path, verbose: bool) -> dict[str, float]:

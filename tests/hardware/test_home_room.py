@@ -187,3 +187,10 @@ def test_a_blocked_way_is_waited_for():
             after(it.world, 8, it.world.place)
 
         assert it.drive(block).outcome == SUCCESS and any("blocks the way" in words for words in it.said)
+
+
+def test_an_old_contact_that_blocks_every_route_does_not_stop_the_next_trial():
+    walls = [Wall(center=(0, y), size=(0.02, 0.45)) for y in (-0.375, 0.375)]
+    with at_home(FLOOR.model_copy(update={"walls": tuple(walls)})) as it:
+        it.executor.live_map.add_contact(Pose(-0.07, 0, 0), backwards=False)
+        assert it.drive().outcome == SUCCESS

@@ -81,6 +81,11 @@ class HardwareBackend:
         """Measure again, once it is sure that the last drive touched nothing."""
         return self._measure(collided=self.monitor.feel())
 
+    def look_afresh(self) -> Measurement:
+        """Forget what the sonar and contacts found earlier. From here it cannot tell whether that has gone."""
+        self._executor.live_map.forget_unseen()
+        return self._measure()
+
     def wait_for_way(self) -> bool:
         """Wait a second or more if what blocks the way may yet go. Returns whether it has waited."""
         executor = self._executor

@@ -61,7 +61,10 @@ class Supervisor:
         return record
 
     def reset(self, scenario: Scenario) -> Measurement:
-        return self._once_way_is_known(self._backend.reset(scenario))
+        measured = self._backend.reset(scenario)
+        if self.hardware and self._is_blocked(measured.pose):
+            measured = self.hardware.look_afresh()
+        return self._once_way_is_known(measured)
 
     def step(self, action: int) -> Measurement:
         # The backend refuses a move only if the pose or the map has changed since it was chosen.
