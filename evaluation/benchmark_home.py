@@ -196,7 +196,7 @@ def main(
     print(
         "| Scenario | Successes | Without help | Predicted | Refusals | Contacts: true, logged | s a trial |"
     )
-    print("|---" * 7 + "|")
+    print("|---" * 8 + "|")
     for scenario in scenarios.split(","):
         totals = Counter[str]()
         for seed in range(first_seed, first_seed + robots):
@@ -216,7 +216,7 @@ def main(
         print(
             f"| {scenario} | {totals['success']} of {count} | {totals['unaided_successes']} | "
             f"{totals['predicted'] / count:.1%} | {totals['refusals']} | "
-            f"{totals['true_contacts']}, {logged} | {totals['seconds'] / count:.1f} |",
+            f"{totals['true_contacts']}, {logged} | {totals['seconds'] / count:.1f} | {totals['boxes']} |",
             flush=True,
         )
 

@@ -121,3 +121,13 @@ def test_silence_clears_an_echo_quickly_only_where_it_was_heard(heading, scans):
         assert layer.obstacles
         layer.add_scan(Pose(0, 0, heading), SILENT, SILENT)
     assert not layer.obstacles
+
+
+def test_in_a_narrow_door_it_turns_the_way_that_brings_it_into_line():
+    door = arena_with(
+        [(0.1, y, 0.1, 0.5) for y in (-0.35, 0.35)]
+    )  # 10 mm to spare on each side of the margin
+    follower = QLearningAgent.from_table(follower_table(ROBOT))
+    runs = [run(follower, door, (-0.2, 0.03, heading), guided=True) for heading in np.linspace(-3, 3, 40)]
+    assert {record.route().outcome for record, _ in runs} == {SUCCESS}
+    assert sum(len(refusals) > 1 for _, refusals in runs) > 5

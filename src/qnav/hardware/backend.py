@@ -82,7 +82,7 @@ class HardwareBackend:
         return self._measure(collided=self.monitor.feel())
 
     def look_afresh(self) -> Measurement:
-        """Forget what the sonar and contacts found earlier. From here it cannot tell whether that has gone."""
+        """Forget what the sonar and contacts found earlier, which may have gone."""
         self._executor.live_map.forget_unseen()
         return self._measure()
 

@@ -10,6 +10,7 @@ from qnav.task.backend import TrialVoidError
 from qnav.task.rules import BACK, FORWARD, LEFT, RIGHT, is_turn
 
 _FEEL_M = 0.008
+_CERTAIN_SDS, _SUSPECT_SDS = 5, 2
 _MOST_FEELS = 3
 _FELT_ENOUGH = 0.9  # of that distance
 _SHORT_PULSE = 0.7  # of its distance; such a pulse is too rough to doubt for less
@@ -29,7 +30,7 @@ class ContactMonitor:
         executor, before, self.in_doubt = self._executor, self._executor.pose, None
         command, seen = self._pulse(action, share)
         held = seen is not None and (
-            is_blocked(seen, command) or (share == 1 and self._model.fell_short(seen, command))
+            is_blocked(seen, command) or (share == 1 and self._model.fell_short(seen, command, _CERTAIN_SDS))
         )
         if executor.obstacles.touches(before[:2], executor.pose[:2]) and not executor.obstacles.touches(
             before[:2]
@@ -44,6 +45,8 @@ class ContactMonitor:
             and seen.share_of(command.meant) < (1 if command.track else _SHORT_PULSE)
         ):
             self.in_doubt = action
+            if share == 1 and self._model.fell_short(seen, command, _SUSPECT_SDS):
+                held = self.feel()  # at once, as a foot may soon be gone
         return seen, held
 
     def feel(self) -> bool:

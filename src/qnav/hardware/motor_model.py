@@ -19,7 +19,7 @@ _LEAST_DUTY_OVER_DEADBAND = 40
 _PACE_RATE, _ACTION_RATE = 0.06, 0.04  # of an error, made good at each move
 _OUTLIER = 0.3
 _BLOCKED = 0.3  # of a move
-_SHORT_SDS, _CAMERA_DOUBT_M = 5, 0.001
+_CAMERA_DOUBT_M = 0.001
 _USUAL_RATE = 0.3  # quick, so that a fading battery is not taken for a contact
 _SURE_TO_TURN = 0.5  # of an action; a shorter pulse may not start a wheel
 _PACE_LIMITS = 0.6, 1.7
@@ -135,10 +135,10 @@ class MotorModel:
             self._motors.track if share >= _SURE_TO_TURN else None,
         )
 
-    def fell_short(self, seen: Motion, command: Command) -> bool:
-        """Whether a drive is shorter than the robot's noise can explain, so that something held it back."""
+    def fell_short(self, seen: Motion, command: Command, sds: float) -> bool:
+        """Whether a drive is short by over this many standard deviations of the robot's noise."""
         noise = self.robot.noise
-        chance = _SHORT_SDS * noise.step_sd + noise.step_gain + _CAMERA_DOUBT_M / self.robot.step
+        chance = sds * noise.step_sd + noise.step_gain + _CAMERA_DOUBT_M / self.robot.step
         return bool(command.meant.metres) and seen.share_of(command.meant) < self._usual_share * (1 - chance)
 
     def expect(self, share: float) -> None:

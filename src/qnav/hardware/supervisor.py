@@ -16,12 +16,13 @@ from qnav.task.arena import Goal
 from qnav.task.backend import Backend, Measurement, Scenario
 from qnav.task.guidance import Guidance
 from qnav.task.pose import Pose
-from qnav.task.rules import BACK, FORWARD, LEFT, NO_ACTION, RIGHT, RUNNING
+from qnav.task.rules import BACK, FORWARD, LEFT, NO_ACTION, RIGHT, RUNNING, is_turn
 from qnav.task.runner import PolicyOf, TrialRecord, run_trial
 from qnav.task.state import Readings
 from qnav.task.trial import Step, Trial
 
 NO_ROUTE = "no route"
+_MOST_TURNS = 18  # about two circles of the usual turn
 
 
 class Refusal(NamedTuple):
@@ -113,11 +114,25 @@ class Supervisor:
 
     def _next_best(self, pose: Pose) -> int:
         """By the table's values. One that has already led back to this pose does not lead on."""
-        same_pose = self._robot.step / 4, self._robot.turn / 8
-        tried = {it.instead for it in self.refusals if near(it.pose, pose, *same_pose)}
-        turns = (LEFT, RIGHT) if self._readings.goal_heading > 0 else (RIGHT, LEFT)
-        ranked = sorted((FORWARD, *turns, BACK), key=lambda action: -self._agent.q_table[self._state, action])
+        robot, bearing = self._robot, self._readings.goal_heading
+        here = [it for it in self.refusals if near(it.pose, pose, robot.step / 4, math.pi)]
+        tried = {it.instead for it in here if near(it.pose, pose, robot.step, robot.turn / 16)}
+        turns = (LEFT, RIGHT) if bearing > 0 else (RIGHT, LEFT)
+        ranked = sorted((FORWARD, *turns, BACK), key=lambda it: -self._agent.q_table[self._state, it])
+        if here:  # the table's choice has failed here before
+            ranked.sort(key=lambda it: self._turns_to_open_way(pose, pose.heading + bearing, it))
         return next((it for it in ranked if it not in tried and not self._refused_by(pose, it)), NO_ACTION)
+
+    def _turns_to_open_way(self, pose: Pose, wanted: float, action: int) -> float:
+        """How often to repeat a turn until a drive is safe, and about the wanted way. A drive ranks next."""
+        if not is_turn(action):
+            return _MOST_TURNS
+        for count in range(1, _MOST_TURNS):
+            heading = pose.heading + count * self._robot.turn * (1 if action == LEFT else -1)
+            is_wanted = abs(math.remainder(heading - wanted, math.tau)) <= self._robot.turn / 2
+            if is_wanted and not self._refused_by(pose._replace(heading=heading), FORWARD):
+                return count
+        return math.inf
 
     def _refused_by(self, pose: Pose, action: int) -> str | None:
         metres = {FORWARD: 1, BACK: -1}.get(action, 0) * self._robot.step
