@@ -194,7 +194,7 @@ def main(
     verbose: bool = False,
 ) -> None:
     print(
-        "| Scenario | Successes | Without help | Predicted | Refusals | Contacts: true, logged | s a trial |"
+        "| Scenario | Successes | Without help | Predicted | Refusals | Contacts: true, logged | s | Boxes |"
     )
     print("|---" * 8 + "|")
     for scenario in scenarios.split(","):
