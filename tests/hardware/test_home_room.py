@@ -153,7 +153,7 @@ def test_a_contact_that_hides_in_the_noise_of_a_drive_is_felt_before_the_next_tu
     with at_home() as it:
         it.backend.begin(exact_scenario(-0.35, 0, 0).start)
         x, y, heading = it.world.chassis.pose
-        reach = 0.07 + 0.9 * 0.0475 + 0.05
+        reach = 0.07 + 0.97 * 0.0475 + 0.05
         post = shapely.Point(x + reach * math.cos(heading), y + reach * math.sin(heading)).buffer(0.05)
         it.world.place(Thing(post, visible=False, echoes=False))
         assert not it.backend.step(FORWARD).collided and it.world.chassis.contacts == 1

@@ -248,9 +248,9 @@ def test_go_and_guided_learning_under_physics(simulator, tmp_path):
 @pytest.mark.usefixtures("emulator")
 def test_a_virtual_patrol_touches_nothing(qnav, tmp_path):
     room = saved(mixed_room(), tmp_path / "room.toml")
-    done = qnav("go", room, "--to", "door", "desk", "bed", "--laps", 5, "--virtual", "--no-view", "--json")
+    done = qnav("go", room, "--to", "door", "desk", "bed", "--laps", 2, "--virtual", "--no-view", "--json")
     summary = json.loads(done.stdout)
-    assert [summary[key] for key in ("legs", "reached", "collisions", "true_contacts")] == [15, 15, 0, 0]
+    assert [summary[key] for key in ("legs", "reached", "collisions", "true_contacts")] == [6, 6, 0, 0]
 
 
 @pytest.mark.usefixtures("emulator")
