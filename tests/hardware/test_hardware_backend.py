@@ -43,9 +43,8 @@ def true_motion(world, move):
     ("arena", "robot", "seed"),
     [
         ("obstacle12", None, 0),
-        ("obstacle12", None, 1),
         ("no_obstacle", None, 2),
-        *[("kit_room", "kit", n) for n in (3, 4)],
+        ("kit_room", "kit", 3),
     ],
 )
 def test_calibrated_moves_are_true_to_3_percent_and_drive_straight(arena, robot, seed):

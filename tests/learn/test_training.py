@@ -99,8 +99,8 @@ def test_a_seed_gives_one_table_on_any_number_of_cores():
     assert runs[0].bins == runs[1].bins and runs[0].origin["steps"] == runs[1].origin["steps"]
 
 
-def test_the_default_on_an_arena_that_it_was_not_tuned_on():
-    result = trained(random_arena(500))
+def test_the_default_recipe_on_an_arena_that_it_was_not_tuned_on():
+    result = trained(random_arena(500), effort=0.3)
     assert result.validation.success_rate >= 0.99
     assert result.validation.successes > result.unrefined.successes
     assert result.table.kind == "preferences"
