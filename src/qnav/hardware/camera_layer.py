@@ -41,11 +41,9 @@ class CameraLayer:
     def __init__(
         self, arena: Arena, rig: Rig, floor: Picture, robot_radius: float, slack: float, doubt: float
     ) -> None:
-        self._arena, self._cell = arena, max(_CELL_M, math.sqrt(math.prod(arena.size) / _MOST_CELLS))
-        self._radius, self._detector = (
-            robot_radius,
-            ObstacleDetector(rig, floor, self._cell, robot_radius + slack),
-        )
+        self._cell = max(_CELL_M, math.sqrt(math.prod(arena.size) / _MOST_CELLS))
+        self._under_robot = int(robot_radius / self._cell) - 1  # a radius, in cells
+        self._detector = ObstacleDetector(rig, floor, self._cell, robot_radius + slack)
         shape = tuple(math.ceil(side / self._cell) for side in rig.layout.arena_size[::-1])
         self._corner = -np.array(rig.layout.arena_size) / 2
         self._evidence, self._outlined = np.zeros(shape, np.int8), np.zeros(shape, bool)
@@ -80,9 +78,7 @@ class CameraLayer:
         self._evidence += occupied
         self._evidence -= seen & ~occupied
         centre = np.rint((pose[:2] - self._corner) / self._cell - 0.5).astype(int).tolist()
-        cv2.circle(
-            self._evidence, centre, int(self._radius / self._cell) - 1, (0,), cv2.FILLED
-        )  # under the robot
+        cv2.circle(self._evidence, centre, self._under_robot, (0,), cv2.FILLED)
         np.clip(self._evidence, 0, _MOST_EVIDENCE, out=self._evidence)
         unsure = occupied & (self._evidence < _OCCUPIED) & ~self._explained & ~_grown(self._outlined)
         self.undecided = bool(_large(unsure).any())
@@ -104,10 +100,8 @@ class CameraLayer:
                 self._bare_for[index] += 1
             else:
                 del self._wall_cells[index]
-        if (
-            gone := {index for index, count in self._bare_for.items() if count >= _GONE_PICTURES}
-            - self.cleared
-        ):
+        gone = {index for index, count in self._bare_for.items() if count >= _GONE_PICTURES}
+        if gone - self.cleared:
             self.cleared |= gone
             standing = [shape for index, shape in enumerate(self._silhouettes) if index not in self.cleared]
             self._explained = self._cells_of(standing + self._rim)

@@ -86,11 +86,8 @@ class LiveMap:
         )
 
     def _publish(self) -> None:
-        seen, cleared = (
-            ([it.obstacle for it in self.camera.sightings], self.camera.cleared)
-            if self.camera
-            else ([], set())
-        )
-        detected = seen + self.sonar.obstacles
+        detected, cleared = self.sonar.obstacles, set[int]()
+        if self.camera:
+            detected, cleared = [it.obstacle for it in self.camera.sightings] + detected, self.camera.cleared
         if (detected, cleared) != (self.obstacles.detected, self.obstacles.cleared):
             self.obstacles.update(detected, cleared)

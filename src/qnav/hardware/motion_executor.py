@@ -187,11 +187,11 @@ class MotionExecutor:
             )
 
     def _look_at_floor(self) -> None:
-        camera = self.live_map.camera
-        for _ in range(_MOST_PICTURES if camera else 0):
-            self._wait(lambda: self.live_map.add_picture(self.localizer, _QUICK_LOOK_S))
-            if not (camera and camera.undecided):
-                break
+        if camera := self.live_map.camera:
+            for _ in range(_MOST_PICTURES):
+                self._wait(lambda: self.live_map.add_picture(self.localizer, _QUICK_LOOK_S))
+                if not camera.undecided:
+                    break
         self.intruder = self.live_map.has_intruder(self.pose, self.clock.now())
 
     def _scan(self) -> Echoes:
